@@ -1,0 +1,3 @@
+from ivtk.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The commands, by subject. No module here imports another."""

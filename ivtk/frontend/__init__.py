@@ -1,0 +1,1 @@
+"""Audio to features. Arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Files and streams. Knows no mathematics."""

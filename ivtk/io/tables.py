@@ -1,0 +1,215 @@
+"""Reading Kaldi tables: in order, by key, or whole."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from io import BufferedReader
+from typing import Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+from ivtk.arrays import Array
+from ivtk.errors import IvtkError, blame, located
+from ivtk.io.lists import read_entries
+from ivtk.io.records import BINARY_MARK, read_array, read_key
+from ivtk.io.specifiers import ReadSpecifier, parse_rspecifier
+from ivtk.io.streams import display_name, is_pipe, open_file, open_input, split_offset
+
+T = TypeVar("T")
+# Told the key and the reason when the `p` option lets a record be skipped.
+OnSkip: TypeAlias = Callable[[str, str], None]
+
+# A record of this key is cut short on purpose: see Output.failure_mark.
+FAILURE_KEY = "ivtk-upstream-failed"
+_RANGE = re.compile(r"(.+)\[([0-9:,]*)\]", re.DOTALL)
+_SPAN = re.compile(r"([0-9]{1,10}):([0-9]{1,10})")
+_ARCHIVE_START = re.compile(rb"[^\s\[\0]+[ \t]+(\0B|\[)")
+# Kaldi lets a row range overshoot by this much, as segment times are rounded.
+_ROW_SLACK = 3
+
+
+def read_archive(
+    specifier: ReadSpecifier, read_object: Callable[[BufferedReader], T], on_skip: OnSkip | None
+) -> Iterator[tuple[str, T]]:
+    name = display_name(specifier.source)
+    seen: set[str] = set()
+    key: str | None = None
+    with open_input(specifier.source) as stream:
+        try:
+            while (key := read_key(stream)) is not None:
+                if key == FAILURE_KEY:
+                    key = None
+                    raise IvtkError("the command that wrote this table failed; see its message")
+                if key in seen:
+                    break
+                seen.add(key)
+                yield key, read_object(stream)
+                key = None
+        except IvtkError as error:
+            if not (specifier.permissive and on_skip):
+                raise located(error, name, key) from None
+            on_skip(key or name, f"{error} (the rest of {name} is not read)")
+            return
+        if key is not None:
+            raise located("the key is listed twice; remove or rename one", name, key)
+
+
+class EntryReader(Generic[T]):
+    """Follows scp entries, keeping the last archive open because neighbours share it."""
+
+    def __init__(self, read_object: Callable[[BufferedReader], T]) -> None:
+        self._read_object = read_object
+        self._path: str | None = None
+        self._stream: BufferedReader | None = None
+
+    def read(self, entry: str) -> T:
+        path, offset = split_offset(entry)
+        if offset is None or is_pipe(entry):
+            with open_input(entry) as stream:
+                if _ARCHIVE_START.match(stream.peek(1)):
+                    raise IvtkError(
+                        f"{entry} is an archive, not one record; read it with ark:, or index it "
+                        "with: ivtk copy-table ark:FILE ark,scp:NEW.ark,NEW.scp"
+                    )
+                return self._read_object(stream)
+        if path != self._path or self._stream is None:
+            self.close()
+            self._path, self._stream = path, open_file(path)
+        try:
+            if offset:
+                self._stream.seek(offset - 1)
+                if not self._stream.read(1).isspace():
+                    raise IvtkError("no record starts there; write the ark and scp again")
+            else:
+                self._stream.seek(0)
+            return self._read_object(self._stream)
+        except (IvtkError, OSError) as error:
+            raise located(error, entry) from None
+
+    def close(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
+        self._path = self._stream = None
+
+
+def _read_entry(reader: EntryReader[Array], entry: str) -> Array:
+    match = _RANGE.fullmatch(entry) if entry.endswith("]") else None
+    if match is None:
+        return reader.read(entry)
+    array = reader.read(match[1])
+    spans = match[2].split(",")
+    if len(spans) > array.ndim:
+        raise IvtkError(f"the range [{match[2]}] has too many parts; write [rows] or [rows,cols]")
+    chosen = []
+    for span, size, slack in zip(spans, array.shape, (_ROW_SLACK, 0), strict=False):
+        bounds = _SPAN.fullmatch(span)
+        first, last = (int(bounds[1]), int(bounds[2])) if bounds else (0, size - 1)
+        if (not bounds and span not in ("", ":")) or first > last or first >= size:
+            last = size + slack
+        if last >= size + slack:
+            raise IvtkError(f"the range [{match[2]}] does not fit {array.shape}; fix that line")
+        chosen.append(slice(first, last + 1))
+    return np.ascontiguousarray(array[tuple(chosen)])
+
+
+def _read_script(specifier: ReadSpecifier, on_skip: OnSkip | None) -> Iterator[tuple[str, Array]]:
+    with closing(EntryReader(read_array)) as reader:
+        for key, entry in read_entries(specifier.source):
+            try:
+                array = _read_entry(reader, entry)
+            except IvtkError as error:
+                if not (specifier.permissive and on_skip):
+                    raise located(error, display_name(specifier.source), key) from None
+                on_skip(key, str(error))
+            else:
+                yield key, array
+
+
+def table_name(rspecifier: str) -> str:
+    """What to call a table in messages."""
+    return display_name(parse_rspecifier(rspecifier).source)
+
+
+def _check_finite(array: Array, name: str, key: str) -> Array:
+    if not np.isfinite(array).all():
+        raise located("it holds NaN or infinity; compute it again or leave it out", name, key)
+    return array
+
+
+def read_table(
+    rspecifier: str, on_skip: OnSkip | None = None, finite: bool = True
+) -> Iterator[tuple[str, Array]]:
+    """Each key and array in turn. Without `on_skip`, the `p` option skips nothing."""
+    specifier = parse_rspecifier(rspecifier)
+    name = display_name(specifier.source)
+    if specifier.is_script:
+        records = _read_script(specifier, on_skip)
+    else:
+        records = read_archive(specifier, read_array, on_skip)
+    for key, array in records:
+        yield key, _check_finite(array, name, key) if finite else array
+
+
+def stack_vectors(records: Iterator[tuple[str, Array]], name: str) -> tuple[list[str], Array]:
+    """The keys, sorted so that line order never matters, and their vectors as rows."""
+    vectors: dict[str, Array] = {}
+    size = None
+    for key, array in records:
+        if array.size == 0 or (array.ndim == 2 and len(array) != 1):
+            raise located(f"shape {array.shape} is no embedding; give vectors", name, key)
+        size = size or array.size
+        if array.size != size:
+            raise located(
+                f"it has {array.size} values and earlier vectors have {size}; "
+                "keep embeddings of one extractor in a table",
+                name,
+                key,
+            )
+        vectors[key] = array
+    keys = sorted(vectors)
+    return keys, np.concatenate([vectors[key] for key in keys], axis=None).reshape(len(keys), -1)
+
+
+class KeyedTable:
+    """A table that is joined to another by key.
+
+    An scp is read on demand. An archive is read ahead as far as needed, so it takes no memory
+    when both tables have the same order.
+    """
+
+    def __init__(self, rspecifier: str) -> None:
+        specifier = parse_rspecifier(rspecifier)
+        self.name = display_name(specifier.source)
+        self.permissive = specifier.permissive
+        self._entries = dict(read_entries(specifier.source)) if specifier.is_script else {}
+        self._reader = EntryReader(read_array)
+        self._stream = iter(()) if specifier.is_script else read_table(rspecifier)
+        self._passed: dict[str, Array] = {}
+
+    def take(self, key: str) -> Array:
+        """The record of `key`. Each key can be taken once."""
+        if key in self._entries:
+            with blame(self.name, key):
+                array = _read_entry(self._reader, self._entries[key])
+            return _check_finite(array, self.name, key)
+        if key in self._passed:
+            return self._passed.pop(key)
+        for found, array in self._stream:
+            if found == key:
+                return array
+            self._passed[found] = array
+        raise located("the key is missing; compute both tables from one list", self.name, key)
+
+    def finish(self) -> None:
+        """Read to the end, so that a repeated key or a failed pipe is noticed."""
+        for _ in self._stream:
+            pass
+        self._reader.close()
+
+
+def read_array_file(name: str) -> Array:
+    """A file that holds one bare vector or matrix, such as Kaldi's transform.mat."""
+    with open_input(name) as stream, blame(display_name(name)):
+        if not stream.peek(1).lstrip().startswith((BINARY_MARK, b"[")):
+            raise IvtkError("this is not a Kaldi vector or matrix file; check the path")
+        return read_array(stream)

@@ -1,0 +1,162 @@
+"""Trial lists as columns of text: the fast, strict reading and writing that polars makes possible."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ivtk import parallel
+from ivtk.arrays import Array, blocks
+from ivtk.errors import IvtkError, located
+from ivtk.io.lists import text_blocks
+from ivtk.io.outputs import Output
+from ivtk.io.records import check_key
+from ivtk.io.streams import display_name, open_input
+from ivtk.trials import BLOCK, Trials
+
+if TYPE_CHECKING:
+    import polars as pl
+
+os.environ.setdefault("POLARS_MAX_THREADS", str(parallel.thread_count()))
+
+_MOST_FIELDS = 64
+_SPACE_RUNS = re.compile(rb"  +")
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """A column of text as its distinct values, sorted, and an index into them for each line."""
+
+    values: list[str]
+    index: Array
+
+
+class ColumnCoder:
+    """Turns a column into integers, block by block."""
+
+    def __init__(self) -> None:
+        self._codes: dict[str, int] = {}
+        self._parts: list[Array] = []
+
+    def add(self, column: pl.Series) -> None:
+        import polars as pl
+
+        distinct = column.unique()
+        codes = [self._codes.setdefault(text, len(self._codes)) for text in distinct.to_list()]
+        local = column.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        self._parts.append(np.array(codes, np.int32)[local])
+
+    def finish(self) -> TextColumn:
+        values = sorted(self._codes)
+        rank = np.empty(len(values), np.int32)
+        rank[[self._codes[value] for value in values]] = np.arange(len(values))
+        index = np.concatenate(self._parts)
+        self._parts = []
+        return TextColumn(values, rank[index])
+
+
+def read_columns(source: str) -> Iterator[list[pl.Series]]:
+    """Blocks of a list whose lines all have the same number of fields.
+
+    Fields are split at white space, or at commas if the first line has commas and no space.
+    """
+    name = display_name(source)
+    width, commas, lines_before = 0, False, 0
+    with open_input(source) as stream:
+        for text in text_blocks(stream, name):
+            if not width and (first := text.lstrip().partition("\n")[0].split()):
+                commas = len(first) == 1 and "," in first[0]
+                width = len(first[0].split(",") if commas else first)
+                if width > _MOST_FIELDS:
+                    raise located(f"a line has {width} fields; give one trial a line", name)
+            if width and not text.isspace():
+                data = text.encode().replace(b"\t", b" ")
+                columns = _split(data, width, commas) or _split(_tidy(data), width, commas)
+                if columns is None:
+                    raise located(_find_bad_line(text, width, commas, lines_before), name)
+                yield columns
+            lines_before += text.count("\n")
+    if not width:
+        raise located("the list is empty; check the command that wrote it", name)
+
+
+def _split(data: bytes, width: int, commas: bool) -> list[pl.Series] | None:
+    """The columns, or None unless each line has exactly `width` fields, none of them empty."""
+    import polars as pl
+
+    if commas and b" " in data:
+        return None
+    try:
+        frame = pl.read_csv(
+            data,
+            has_header=False,
+            separator="," if commas else " ",
+            quote_char=None,
+            infer_schema=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    columns = frame.get_columns()
+    return columns if len(columns) == width and not any(c.has_nulls() for c in columns) else None
+
+
+def _tidy(data: bytes) -> bytes:
+    data = _SPACE_RUNS.sub(b" ", data).replace(b" \n", b"\n").replace(b"\n ", b"\n")
+    return re.sub(rb"\n\n+", b"\n", data).strip()
+
+
+def _find_bad_line(text: str, width: int, commas: bool, lines_before: int) -> str:
+    for number, line in enumerate(text.split("\n"), lines_before + 1):
+        fields = re.findall(r"[^ \t,]+" if commas else r"[^ \t]+", line)
+        if fields and (len(fields) != width or (commas and ",".join(fields) != line.strip())):
+            return (
+                f"line {number}, '{line[:80]}', does not have the {width} fields of the first "
+                "line; fix it, and remove any title or comment"
+            )
+    return "the lines cannot be split into fields; write one trial a line"
+
+
+def parse_numbers(column: pl.Series, models: pl.Series, tests: pl.Series) -> Array:
+    import polars as pl
+
+    values = column.cast(pl.Float64, strict=False).to_numpy()
+    bad = np.flatnonzero(~np.isfinite(values))
+    if len(bad):
+        row = int(bad[0])
+        raise IvtkError(
+            f"the trial '{models[row]} {tests[row]}' has the score '{column[row]}'; "
+            "write a finite number as in -1.25, and remove any header line"
+        )
+    return values
+
+
+def trials_of(models: TextColumn, tests: TextColumn) -> Trials:
+    for name in (*models.values, *tests.values):
+        check_key(name)
+    trials = Trials(models.values, tests.values, models.index, tests.index)
+    trials.check_unique()
+    return trials
+
+
+def write_columns(output: Output, trials: Trials, third: Array, words: list[str] | None) -> None:
+    """Write `model test value` lines, where a value is a number or an index into `words`."""
+    import polars as pl
+
+    models, tests = pl.Series(trials.models), pl.Series(trials.tests)
+    for part in blocks(len(trials), BLOCK // 4):
+        frame = pl.DataFrame(
+            {
+                "model": models.gather(trials.model_index[part]),
+                "test": tests.gather(trials.test_index[part]),
+                "value": pl.Series(words).gather(third[part]) if words else third[part],
+            }
+        )
+        text = BytesIO()
+        frame.write_csv(text, include_header=False, separator=" ", quote_style="never")
+        output.write(text.getbuffer())

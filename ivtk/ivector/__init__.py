@@ -1,0 +1,1 @@
+"""Features to i-vectors: the UBM, Baum-Welch statistics and the extractor."""

@@ -1,0 +1,1 @@
+"""Running job arrays locally and on clusters. Knows no mathematics."""
