@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
 
@@ -69,6 +69,24 @@ key_format_option = click.option(
 )
 
 
+class Shard(NamedTuple):
+    job: int  # from 1
+    jobs: int
+
+
+def _parse_shard(_: click.Context, __: click.Parameter, text: str | None) -> Shard | None:
+    if text is None:
+        return None
+    job, _slash, jobs = text.partition("/")
+    if not (job.isdecimal() and jobs.isdecimal() and 1 <= int(job) <= int(jobs)):
+        raise click.BadParameter(f"'{text}' is not J/N with J from 1 to N")
+    return Shard(int(job), int(jobs))
+
+
+def shard_option(help: str) -> Callable[[F], F]:
+    return click.option("--shard", metavar="J/N", callback=_parse_shard, help=help)
+
+
 class Command(click.Command):
     example = ""
 
@@ -124,7 +142,8 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         assert self.callback is not None
-        run = Run(str(self.name))
+        options = {name: ctx.params.get(str(o.name)) for name, o in self.options_by_name().items()}
+        run = Run(str(self.name), {name: v for name, v in options.items() if v not in (None, ())})
         try:
             with run:
                 self.callback(run, **ctx.params)

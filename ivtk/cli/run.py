@@ -6,14 +6,15 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ivtk import parallel
 from ivtk.errors import IvtkError, located
-from ivtk.io.outputs import Outputs
+from ivtk.io.outputs import Output, Outputs
 
 if TYPE_CHECKING:
     from ivtk.arrays import Array
+    from ivtk.io.models import Model
     from ivtk.io.table_writer import TableWriter
 
 T = TypeVar("T")
@@ -28,9 +29,10 @@ _THREADED_RECORD_BYTES = 24 << 10
 class Run(Outputs):
     """Outputs opened through a run appear only if the command succeeds."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, options: dict[str, Any]) -> None:
         super().__init__()
         self.name = name
+        self.options = options
         self.read = 0
         self.written = 0
         self.skipped = 0
@@ -91,6 +93,23 @@ class Run(Outputs):
                 )
             yield key, array
 
+    def feats(
+        self, rspecifier: str, columns: int | None = None, model: str = "the first record"
+    ) -> Iterator[tuple[str, Array]]:
+        """Matrices that all have the same number of columns: those of `model`, if given."""
+        from ivtk.io.tables import table_name
+
+        for key, matrix in self.matrices(rspecifier):
+            columns = columns or matrix.shape[1]
+            if matrix.shape[1] != columns:
+                raise located(
+                    f"it has {matrix.shape[1]} columns and {model} has {columns}; "
+                    "use one front end throughout",
+                    table_name(rspecifier),
+                    key,
+                )
+            yield key, matrix
+
     def vectors(self, rspecifier: str) -> tuple[list[str], Array]:
         """A whole table of embeddings: sorted keys, and one row for each."""
         from ivtk.io import tables
@@ -105,6 +124,19 @@ class Run(Outputs):
             self.log(f"{writer.outdated_script} indexes the old archive, and goes with it")
         self._tables.append(writer)
         return writer
+
+    def save(
+        self,
+        output: Output,
+        model: Model,
+        facts: dict[str, Any] | None = None,
+        depends_on: str | None = None,
+    ) -> None:
+        """Write a model, with this run's options and any other facts as its settings."""
+        from ivtk.io.models import save_model
+
+        save_model(output, model, self.options | (facts or {}), depends_on)
+        self.written += 1
 
     def map_records(
         self,

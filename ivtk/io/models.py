@@ -71,11 +71,20 @@ def save_model(
     settings: Mapping[str, Any] | None = None,
     depends_on: str | None = None,
 ) -> None:
-    fields = dict(_flatten(model))
+    save_fields(output, model.KIND, fields_of(model), settings, depends_on)
+
+
+def save_fields(
+    output: Output,
+    kind: str,
+    fields: Mapping[str, Any],
+    settings: Mapping[str, Any] | None,
+    depends_on: str | None,
+) -> None:
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     values = {name: value for name, value in fields.items() if name not in arrays}
     header = Header(
-        kind=model.KIND,
+        kind=kind,
         version=FORMAT_VERSION,
         written_by=f"ivtk {__version__}",
         hash=digest(*arrays.values()),
@@ -172,13 +181,16 @@ def _read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Array:
         return np.lib.format.read_array(member, allow_pickle=False)
 
 
-def _flatten(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def fields_of(model: Any, prefix: str = "") -> dict[str, Any]:
+    """Every field by its dotted name."""
+    fields = {}
     for field in dataclasses.fields(model):
         value = getattr(model, field.name)
         if dataclasses.is_dataclass(value):
-            yield from _flatten(value, f"{prefix}{field.name}.")
+            fields |= fields_of(value, f"{prefix}{field.name}.")
         else:
-            yield prefix + field.name, value
+            fields[prefix + field.name] = value
+    return fields
 
 
 def _build(kind: Any, flat: dict[str, Any], prefix: str = "") -> Any:

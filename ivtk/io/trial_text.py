@@ -1,4 +1,4 @@
-"""Trial lists as columns of text: the fast, strict reading and writing that polars makes possible."""
+"""Trial lists as columns of text, read strictly and written quickly with polars."""
 
 from __future__ import annotations
 

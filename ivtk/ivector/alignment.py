@@ -1,0 +1,149 @@
+"""Pruned posteriors of a UBM's Gaussians, from blocked float32 matrix products."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ivtk.arrays import Array, blocks
+from ivtk.errors import IvtkError
+from ivtk.ivector.ubm import Ubm
+
+CHUNK_FRAMES = 1 << 13  # what a caller should align at a time
+_BLOCK_VALUES = 1 << 19  # likelihoods that stay in cache between the product and the pruning
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """Kaldi's defaults: at most 20 Gaussians a frame, each with a posterior of 0.025 or more."""
+
+    num_gselect: int = 20
+    min_post: float = 0.025
+
+
+@dataclass(frozen=True)
+class Posteriors:
+    """Entry i gives frame[i] the weight[i] on gaussian[i]. Entries are sorted by frame."""
+
+    frame: Array
+    gaussian: Array
+    weight: Array
+    log_likelihood: float  # of all the frames, over the Gaussians that were considered
+
+    def weighted_sums(self, values: Array, num_gauss: int) -> Array:
+        """Row c is the sum over frames of posterior(c) times that frame's row of `values`."""
+        from scipy.sparse import csc_array
+
+        starts = np.searchsorted(self.frame, np.arange(len(values) + 1))
+        matrix = csc_array((self.weight, self.gaussian, starts), (num_gauss, len(values)))
+        sums: Array = matrix @ values
+        return sums
+
+
+class Aligner:
+    def __init__(self, ubm: Ubm, pruning: Pruning | None = None) -> None:
+        self.ubm = ubm
+        self.pruning = pruning or Pruning()
+        self._centre = ubm.centre
+        means, variances = ubm.means - self._centre, ubm.variances
+        constants = np.log(ubm.weights) - 0.5 * (
+            np.log(2 * np.pi * variances) + means**2 / variances
+        ).sum(axis=1)
+        # log-likelihoods = [1, x, x^2] @ this
+        self._coefficients = np.vstack([constants, (means / variances).T, -0.5 / variances.T])
+        self._coefficients = np.ascontiguousarray(self._coefficients, np.float32)
+        self._full = _FullCovariances(ubm) if ubm.covariances.ndim == 3 else None
+
+    def expand(self, frames: Array) -> Array:
+        """[1, x, x^2] for each centred frame x."""
+        dim = self.ubm.means.shape[1]
+        if frames.ndim != 2 or frames.shape[1] != dim:
+            raise IvtkError(
+                f"the features have {frames.shape[-1]} columns and the UBM has {dim}; "
+                "use the front end that the UBM was trained with"
+            )
+        expanded = np.ones((len(frames), 1 + 2 * dim), np.float32)
+        centred = expanded[:, 1 : dim + 1]
+        with np.errstate(over="ignore"):
+            np.subtract(frames, self._centre, out=centred)
+            np.square(centred, out=expanded[:, dim + 1 :])
+        return expanded
+
+    def align(self, expanded: Array) -> Posteriors:
+        """Posteriors of frames that `expand` has prepared."""
+        frame, gaussian, score = self._candidates(expanded)
+        if self._full is not None:
+            score = self._full.rescore(expanded, frame, gaussian)
+        elif np.bincount(frame).max() > self.pruning.num_gselect:
+            kept = _best_of_each_frame(frame, score, self.pruning.num_gselect)
+            frame, gaussian, score = frame[kept], gaussian[kept], score[kept]
+        best = np.maximum.reduceat(score, np.searchsorted(frame, np.arange(len(expanded))))
+        weight = np.exp(score - best[frame])
+        totals = np.bincount(frame, weight)
+        log_likelihood = float(np.log(totals).sum() + best.sum(dtype=np.float64))
+        kept = np.flatnonzero((weight >= self.pruning.min_post * totals[frame]) | (weight == 1))
+        frame, gaussian, weight = frame[kept], gaussian[kept], weight[kept]
+        weight /= np.bincount(frame, weight)[frame]
+        return Posteriors(frame, gaussian, weight, log_likelihood)
+
+    def _candidates(self, expanded: Array) -> tuple[Array, Array, Array]:
+        """Frames, Gaussians and diagonal log-likelihoods that can survive the pruning."""
+        num_gauss = self._coefficients.shape[1]
+        rows = min(len(expanded), max(_BLOCK_VALUES // num_gauss, 128), 2048)
+        buffer = np.empty((rows, num_gauss), np.float32)
+        margin = np.float32(np.log(max(self.pruning.min_post, 1e-30)))
+        rank = max(num_gauss - self.pruning.num_gselect, 0)
+        cells, scores = [], []
+        for block in blocks(len(expanded), rows):
+            with np.errstate(over="ignore", invalid="ignore"):
+                score = np.matmul(
+                    expanded[block], self._coefficients, out=buffer[: block.stop - block.start]
+                )
+            if self._full is None:
+                floor = score.max(axis=1) + margin
+            else:
+                floor = np.partition(score, rank, axis=1)[:, rank]
+            if not np.isfinite(floor).all():
+                raise IvtkError("a frame is too large for the UBM; check the scale of the features")
+            chosen = np.flatnonzero(score >= floor[:, None])
+            scores.append(score.ravel()[chosen])
+            cells.append(chosen + block.start * num_gauss)
+        cell = np.concatenate(cells)
+        frame = cell // num_gauss
+        return frame, cell - frame * num_gauss, np.concatenate(scores)
+
+
+def _best_of_each_frame(frame: Array, score: Array, most: int) -> Array:
+    """A mask that keeps the `most` highest scores of each frame."""
+    crowded = np.flatnonzero(np.bincount(frame)[frame] > most)
+    order = crowded[np.lexsort((-score[crowded], frame[crowded]))]
+    place = np.arange(len(order)) - np.searchsorted(frame[order], frame[order])
+    kept = np.ones(len(frame), bool)
+    kept[order[place >= most]] = False
+    return kept
+
+
+class _FullCovariances:
+    """Rescores the Gaussians that the diagonal form selected, as Kaldi does."""
+
+    def __init__(self, ubm: Ubm) -> None:
+        factors = np.linalg.cholesky(ubm.covariances)
+        whiteners = np.linalg.inv(factors).transpose(0, 2, 1)
+        offsets = (ubm.centre - ubm.means)[:, None, :] @ whiteners
+        # [1, x] @ this is the whitened deviation from the Gaussian's mean
+        self._maps = np.concatenate([offsets, whiteners], axis=1).astype(np.float32)
+        log_roots = np.log(np.sqrt(2 * np.pi) * np.diagonal(factors, axis1=1, axis2=2))
+        self._constants = (np.log(ubm.weights) - log_roots.sum(axis=1)).astype(np.float32)
+
+    def rescore(self, expanded: Array, frame: Array, gaussian: Array) -> Array:
+        affine = np.ascontiguousarray(expanded[:, : self._maps.shape[1]])
+        order = np.argsort(gaussian.astype(np.min_scalar_type(len(self._maps))), kind="stable")
+        borders = np.searchsorted(gaussian[order], np.arange(len(self._maps) + 1)).tolist()
+        ordered_frames = frame[order]
+        whitened = np.empty((len(order), self._maps.shape[2]), np.float32)
+        for c in np.flatnonzero(np.diff(borders)).tolist():
+            part = slice(borders[c], borders[c + 1])
+            np.dot(affine.take(ordered_frames[part], axis=0), self._maps[c], out=whitened[part])
+        distance = np.empty(len(order), np.float32)
+        distance[order] = np.einsum("nd,nd->n", whitened, whitened)
+        scores: Array = self._constants[gaussian] - 0.5 * distance
+        return scores

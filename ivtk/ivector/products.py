@@ -1,0 +1,41 @@
+"""Large matrix products, shared out among the threads."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ivtk import parallel
+from ivtk.arrays import Array, blocks
+
+_PIECE_VALUES = 1 << 21
+_THREADED_OPERATIONS = 1e8
+
+
+def multiply(left: Array, right: Array, out: Array, add: bool = False) -> None:
+    """out = left @ right, or out += left @ right with only a small temporary."""
+    by_rows = out.shape[0] >= out.shape[1]
+    length, width = max(out.shape), min(out.shape)
+    threads = parallel.thread_count() if out.size * len(right) > _THREADED_OPERATIONS else 1
+    pieces = threads * -(-length * width // (_PIECE_VALUES * threads))
+
+    def compute(part: slice) -> None:
+        a, b, c = (
+            (left[part], right, out[part]) if by_rows else (left, right[:, part], out[:, part])
+        )
+        if add:
+            c += a @ b
+        else:
+            np.matmul(a, b, out=c)
+
+    parallel.for_each(compute, blocks(length, -(-length // pieces)))
+
+
+def for_each_index(function: Callable[[int], None], count: int, operations: float) -> None:
+    """Call `function` on range(count). Threads take part where each call is heavy enough."""
+
+    def run(part: slice) -> None:
+        for index in range(part.start, part.stop):
+            function(index)
+
+    pieces = 8 * parallel.thread_count() if operations > 1e6 else 1
+    parallel.for_each(run, blocks(count, -(-count // pieces)))
