@@ -125,6 +125,20 @@ class Key:
         return Key(self.trials.select(chosen), self.labels[chosen])
 
 
+def concatenate(lists: Sequence[Trials]) -> Trials:
+    """One list after another. A trial may stand in only one of them."""
+    models = sorted({model for trials in lists for model in trials.models})
+    tests = sorted({test for trials in lists for test in trials.tests})
+    joined = Trials(
+        models,
+        tests,
+        np.concatenate([_positions(models, part.models)[part.model_index] for part in lists]),
+        np.concatenate([_positions(tests, part.tests)[part.test_index] for part in lists]),
+    )
+    joined.check_unique()
+    return joined
+
+
 def look_up(table: Mapping[str, T], ids: Sequence[str], what: str = "entry") -> list[T]:
     """The value of each id. A missing id is an error that lists them."""
     missing = [name for name in ids if name not in table]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ivtk import parallel
-from ivtk.errors import IvtkError, located
+from ivtk.errors import IvtkError, located, some_of
 from ivtk.io.outputs import Output, Outputs
 
 if TYPE_CHECKING:
@@ -49,6 +49,14 @@ class Run(Outputs):
     def skip(self, key: str, reason: str) -> None:
         self.skipped += 1
         self.log(f"skipped {key}: {reason}")
+
+    def unused(self, keys: Sequence[str], reason: str) -> None:
+        """Count records that the user's own list leaves out."""
+        if keys:
+            self.skipped += len(keys)
+            self.log(
+                f"{self.read - len(keys)} used, {len(keys)} unused ({reason}): {some_of(keys)}"
+            )
 
     def progress(self, items: Iterable[T], total: int | None = None) -> Iterator[T]:
         """A bar with the time left on a terminal; an occasional plain line in a log."""

@@ -1,0 +1,76 @@
+"""Calibration, fusion and quality measure functions (the duration paper's equations 4 and 5).
+
+llr = offset + weights . [scores of each system, model qualities, test qualities]
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from ivtk.arrays import Array, blocks
+from ivtk.errors import IvtkError
+from ivtk.trials import BLOCK, Trials
+
+DURATION = "duration"  # the quality of this name is in seconds, and enters as its logarithm
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a calibration weighs. Qualities follow `trials.models` and `trials.tests`."""
+
+    trials: Trials
+    scores: Sequence[Array]
+    model_qualities: Mapping[str, Array] = field(default_factory=dict)
+    test_qualities: Mapping[str, Array] = field(default_factory=dict)
+
+    def qualities(self) -> list[tuple[str, Array, Array]]:
+        """Each quality's name, its values, and each trial's index into them."""
+        sides = (
+            ("enroll", self.model_qualities, self.trials.model_index),
+            ("test", self.test_qualities, self.trials.test_index),
+        )
+        return [
+            (f"{side} {name}", np.asarray(table[name], np.float64), index)
+            for side, table, index in sides
+            for name in sorted(table)
+        ]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        scores = [f"score {number + 1}" for number in range(len(self.scores))]
+        return (*scores, *(name for name, _, _ in self.qualities()))
+
+    def terms(self, chosen: Array | slice) -> Array:
+        """One row for each name, one column for each chosen trial."""
+        rows = [scores[chosen] for scores in self.scores]
+        for name, values, index in self.qualities():
+            rows.append(
+                (np.log(values) if name.endswith(f" {DURATION}") else values)[index[chosen]]
+            )
+        return np.stack(rows, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    KIND: ClassVar[str] = "calibration"
+
+    names: tuple[str, ...]
+    weights: Array
+    offset: float
+    # What training saw: each name's lowest and highest value, and the numbers of trials.
+    ranges: Array  # (len(names), 2)
+    targets: int
+    nontargets: int
+
+    def apply(self, evidence: Evidence) -> Array:
+        if evidence.names != self.names:
+            raise IvtkError(
+                f"the calibration weighs {', '.join(self.names)} but was given "
+                f"{', '.join(evidence.names)}; pass the options that it was trained with"
+            )
+        llrs = np.empty(len(evidence.trials), np.float32)
+        for part in blocks(len(llrs), BLOCK):
+            llrs[part] = self.weights @ evidence.terms(part) + self.offset
+        return llrs

@@ -1,0 +1,54 @@
+"""What the back end's commands share: labelled vectors and the transform's options."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from ivtk.arrays import Array
+from ivtk.backend.transform import Transform, TransformOptions, train_transform
+from ivtk.cli.command import COUNT, flag
+from ivtk.cli.run import Run
+from ivtk.errors import located, some_of
+from ivtk.io.lists import read_map
+from ivtk.io.tables import table_name
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def transform_options(function: F) -> F:
+    """The fields of TransformOptions, as options."""
+    for option in (
+        flag("--normalize-length", "End with length normalisation.", True),
+        flag("--wccn", "Whiten the within-speaker covariance instead of the total one."),
+        flag("--whiten", "Whiten the total covariance.", True),
+        flag("--center", "Subtract the training mean.", True),
+        click.option("--lda-dim", type=COUNT, help="Start with LDA to this dimension."),
+    ):
+        function = option(function)
+    return function
+
+
+def labelled_vectors(run: Run, rspecifier: str, utt2spk: str) -> tuple[Array, list[str]]:
+    """The vectors that the list names, and their labels. Each one named must be there."""
+    keys, vectors = run.vectors(rspecifier)
+    labels = read_map(utt2spk)
+    used = [row for row, key in enumerate(keys) if key in labels]
+    if len(used) < len(labels):
+        absent = some_of(sorted(labels.keys() - keys))
+        raise located(
+            f"no vector for {absent}; extract them, or take them out of {utt2spk}",
+            table_name(rspecifier),
+        )
+    if len(used) < len(keys):
+        run.unused([key for key in keys if key not in labels], f"not in {utt2spk}")
+        keys, vectors = [keys[row] for row in used], vectors[used]
+    return vectors, [labels[key] for key in keys]
+
+
+def fit_transform(
+    run: Run, vectors: Array, speakers: list[str] | None, options: TransformOptions
+) -> Transform:
+    transform, rank = train_transform(vectors, speakers, options)
+    run.log(f"{len(vectors)} vectors of {vectors.shape[1]} values have rank {rank}")
+    return transform
