@@ -26,7 +26,7 @@ def multiclass_obstacle(trials: Trials, is_target: Array) -> str | None:
     """Why equation 6 does not apply to these trials, if it does not."""
     targets = np.bincount(trials.test_index[is_target], minlength=len(trials.tests))
     if targets.max() > 1:
-        return f"the test {trials.tests[targets.argmax()]} is a target of several models"
+        return f"the test {trials.tests[int(targets.argmax())]} is a target of several models"
     if targets.min() > 0:
         return "no test has an unknown speaker"
     if (model := incomplete_model(trials)) is not None:

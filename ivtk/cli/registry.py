@@ -71,7 +71,9 @@ STAGES: dict[str, list[Entry]] = {
         Entry("format-table", "results", "Align or pivot a table of results"),
     ],
     "Kaldi and NIST": [],
-    "Jobs and recipes": [],
+    "Jobs and recipes": [
+        Entry("run-jobs", "jobs", "Run a job array locally, on Slurm or by a launcher"),
+    ],
 }
 COMMANDS = {entry.name: entry for entries in STAGES.values() for entry in entries}
 

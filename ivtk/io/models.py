@@ -183,7 +183,7 @@ def _read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Array:
 
 def fields_of(model: Any, prefix: str = "") -> dict[str, Any]:
     """Every field by its dotted name."""
-    fields = {}
+    fields: dict[str, Any] = {}
     for field in dataclasses.fields(model):
         value = getattr(model, field.name)
         if dataclasses.is_dataclass(value):

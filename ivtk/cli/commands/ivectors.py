@@ -87,7 +87,7 @@ def train_ivector(
     """
     output = run.open(extractor)
     background, header = models.load_model(ubm, Ubm)
-    _state_memory(run, *background.means.shape, ivector_dim)
+    _state_memory(run, background.means, ivector_dim)
     with rereadable(stats_rspecifier, run.table, wanted=num_iters > 1) as read_table:
 
         def read_statistics(model: Extractor) -> Iterator[Statistics]:
@@ -112,7 +112,7 @@ def init_extractor(run: Run, ivector_dim: int, seed: int, ubm: str, extractor: s
     """Write the random extractor that training starts from."""
     background, header = models.load_model(ubm, Ubm)
     run.read += 1
-    _state_memory(run, *background.means.shape, ivector_dim)
+    _state_memory(run, background.means, ivector_dim)
     with blame(ubm):
         model = extractor_training.initialise(background, ivector_dim, seed)
     run.save(run.open(extractor), model, depends_on=header.hash)
@@ -127,7 +127,7 @@ def acc_extractor(
     """Accumulate one job's share of an extractor training pass."""
     output = run.open(accumulator)
     model, header = models.load_model(extractor, Extractor)
-    _state_memory(run, *model.loadings.shape)
+    _state_memory(run, model.means, model.rank)
     keys = KeyLog()
     records = _statistics(run.table(stats_rspecifier), stats_rspecifier, model, extractor)
     keys.save(output, extractor_training.accumulate(model, keys.values_of(records)), header, shard)
@@ -179,7 +179,8 @@ def _statistics(
         yield key, statistics
 
 
-def _state_memory(run: Run, num_gauss: int, dim: int, rank: int) -> None:
+def _state_memory(run: Run, means: Array, rank: int) -> None:
+    num_gauss, dim = means.shape
     need = extractor_training.training_bytes(num_gauss, dim, rank)
     present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if need > present:

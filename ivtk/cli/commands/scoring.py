@@ -190,5 +190,7 @@ def _positive_numbers(name: str, ids: Sequence[str]) -> Array:
     with blame(name):
         numbers = np.array(look_up(table, ids))
         if numbers.min() <= 0:
-            raise IvtkError(f"key {ids[numbers.argmin()]}: the value must be above zero; fix it")
+            raise IvtkError(
+                f"key {ids[int(numbers.argmin())]}: the value must be above zero; fix it"
+            )
     return numbers
