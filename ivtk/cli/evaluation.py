@@ -7,15 +7,24 @@ from typing import Any
 import click
 
 from ivtk.arrays import Array
-from ivtk.cli.command import FRACTION, POSITIVE, PROBABILITY, F, seed_option
+from ivtk.cli.command import (
+    COUNT,
+    FRACTION,
+    POSITIVE,
+    PROBABILITY,
+    F,
+    key_format_option,
+    seed_option,
+)
 from ivtk.cli.run import Run
 from ivtk.errors import blame, located
+from ivtk.evaluation.comparison import Comparison, System
 from ivtk.evaluation.conditions import Conditions
 from ivtk.evaluation.costs import PRESETS, Cost
-from ivtk.io.lists import read_map
+from ivtk.io.lists import read_map, read_numbers
 from ivtk.io.streams import display_name
-from ivtk.io.trial_files import read_scores
-from ivtk.trials import Key, Scores
+from ivtk.io.trial_files import read_key, read_scores
+from ivtk.trials import Key, Scores, look_up
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -78,6 +87,9 @@ def bootstrap_options() -> Callable[[F], F]:
 p_known_option = click.option(
     "--p-known", type=FRACTION, default=0.5, help="Cprimary's weight on known non-targets."
 )
+ranges_option = click.option(
+    "--num-ranges", type=COUNT, default=5, help="Ranges of a quality, with as many tests in each."
+)
 by_option = click.option(
     "--by", metavar="UTT2COND", help="Also give the results for each condition of the tests."
 )
@@ -103,8 +115,46 @@ def align(run: Run, scores: Scores, name: str, key: Key) -> tuple[Array, int]:
     return values, unused
 
 
-def read_aligned(run: Run, name: str, key: Key) -> Array:
-    return align(run, read_scores(name), name, key)[0]
+def systems_options() -> Callable[[F], F]:
+    """The options that `read_systems` takes."""
+    return options(
+        click.option(
+            "--compare",
+            metavar="SCORES",
+            multiple=True,
+            help="Another system's scores of the same trials. May be repeated.",
+        ),
+        click.option(
+            "--name",
+            multiple=True,
+            help="A label for the main system, then for each compared one.  [default: the files]",
+        ),
+        key_format_option,
+    )
+
+
+def read_systems(
+    run: Run, files: Sequence[str], labels: Sequence[str], key_name: str, key_format: str
+) -> Comparison:
+    if len(labels) > len(files):
+        raise click.UsageError("there are more names than systems; add a --compare for each")
+    key = read_key(key_name, key_format)
+    defaults = [os.path.basename(display_name(file)) for file in files]
+    defaults = defaults if len(set(defaults)) == len(files) else list(files)
+    systems = [
+        System(label, *align(run, read_scores(file), file, key))
+        for label, file in zip([*labels, *defaults[len(labels) :]], files, strict=True)
+    ]
+    with blame(display_name(key_name)):
+        return Comparison.of(key, systems)
+
+
+def read_quality(text: str, key: Key, ranges: int) -> tuple[str, Conditions]:
+    """The name in `NAME=FILE`, and the tests in ranges of the file's numbers."""
+    quantity, name = named_file(text, "--quality")
+    numbers = read_numbers(name)
+    with blame(display_name(name)):
+        return quantity, Conditions.ranges(look_up(numbers, key.trials.tests, "value"), ranges)
 
 
 def read_conditions(name: str, key: Key) -> Conditions:

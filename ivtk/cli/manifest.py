@@ -9,7 +9,7 @@ from ivtk.arrays import Array
 from ivtk.cli.evaluation import align
 from ivtk.cli.run import Run
 from ivtk.errors import IvtkError, blame
-from ivtk.evaluation.bootstrap import Bootstrap
+from ivtk.evaluation.bootstrap import Bootstrap, Resampling
 from ivtk.evaluation.conditions import Conditions
 from ivtk.evaluation.tables import Table
 from ivtk.io.lists import read_map
@@ -50,14 +50,14 @@ class Manifest:
         return len(self._records)
 
     def rows(
-        self, run: Run, key_format: str, resample: Callable[[Key], Bootstrap | None], paired: bool
+        self, run: Run, key_format: str, resampling: Resampling, paired: bool
     ) -> Iterator[Row]:
         """Each row, with its baseline's scores too if `paired`."""
         records = [record if paired else record | {"baseline": ""} for record in self._records]
         uses = Counter(record[column] for record in records for column in _FILES)
         for number, record in enumerate(records, 1):
             with blame(source := f"{self.name}: row {number}"):
-                row = self._row(run, record, source, key_format, resample)
+                row = self._row(run, record, source, key_format, resampling)
             yield row
             uses.subtract(record[column] for column in _FILES)
             for files, what in list(self._loaded):
@@ -70,19 +70,19 @@ class Manifest:
         record: Mapping[str, str],
         source: str,
         key_format: str,
-        resample: Callable[[Key], Bootstrap | None],
+        resampling: Resampling,
     ) -> Row:
         key_name, utt2cond, condition = record["key"], record["utt2cond"], record["condition"]
         whole = self._once((key_name,), "key", lambda: read_key(key_name, key_format))
 
         def subset() -> tuple[Array | slice, Key, Bootstrap | None]:
             if not condition:
-                return slice(None), whole, resample(whole)
+                return slice(None), whole, resampling.of(whole)
             condition_of = self._once((utt2cond,), "map", lambda: read_map(utt2cond))
             with blame(utt2cond):
                 mask = Conditions.named(whole.trials, condition_of).mask(whole.trials, condition)
             key = whole.select(mask)
-            return mask, key, resample(key)
+            return mask, key, resampling.of(key)
 
         def values(name: str) -> Array:
             scores = self._once((name,), "scores", lambda: read_scores(name))

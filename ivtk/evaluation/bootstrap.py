@@ -86,7 +86,7 @@ class Bootstrap:
     A trial between speakers drawn a and b times weighs a * b; one within a speaker weighs a.
     """
 
-    def __init__(self, key: Key, speakers: Speakers, replicates: int = 200, seed: int = 0) -> None:
+    def __init__(self, key: Key, speakers: Speakers, replicates: int, seed: int) -> None:
         self.key = key
         self.speakers = speakers
         count = speakers.count
@@ -143,6 +143,20 @@ class Bootstrap:
         weights: Array = draws.take(self._left, axis=0)
         weights *= draws.take(right, axis=0)
         return weights
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """How intervals are made. With no replicates there are none."""
+
+    speaker_of: Mapping[str, str] | None = None
+    replicates: int = 200
+    seed: int = 0
+
+    def of(self, key: Key) -> Bootstrap | None:
+        if not self.replicates:
+            return None
+        return Bootstrap(key, Speakers.of(key, self.speaker_of), self.replicates, self.seed)
 
 
 def estimate(

@@ -9,13 +9,30 @@ from ivtk.arrays import Array
 from ivtk.errors import IvtkError
 from ivtk.evaluation.costs import Cost, Criteria
 from ivtk.evaluation.hull import Hull
-from ivtk.evaluation.tally import KNOWN, NONTARGETS, PLAIN, TARGET, UNKNOWN, SortedScores, Tally
-from ivtk.trials import Label
+from ivtk.evaluation.tally import (
+    KNOWN,
+    NONTARGETS,
+    PLAIN,
+    TARGET,
+    UNKNOWN,
+    SortedScores,
+    Tally,
+    class_counts,
+)
 
 PRIMARY = ("cprimary", "min_cprimary")
 POOLED = ("eer", "min_dcf", "act_dcf", "cllr", "min_cllr")
 COUNTS = ("targets", "nontargets")
 METRICS = (*PRIMARY, *POOLED, *COUNTS)
+TITLES = {
+    "cprimary": "Cprimary",
+    "min_cprimary": "Min. Cprimary",
+    "eer": "EER (%)",
+    "min_dcf": "Min. DCF",
+    "act_dcf": "Actual DCF",
+    "cllr": "Cllr",
+    "min_cllr": "Min. Cllr",
+}
 
 _DEFAULT = Criteria()
 
@@ -55,7 +72,7 @@ def normalised_dcf(cost: Cost, p_miss: Array, p_fa: Array) -> Array:
 
 def supported(labels: Array, p_known: float) -> tuple[str, ...]:
     """Every metric that a key with these labels allows."""
-    counts = [int(np.count_nonzero(labels == int(label))) for label in Label]
+    counts = class_counts(labels)
     split = counts[PLAIN] == 0 and not primary_fault(counts, p_known)
     return METRICS if split else (*POOLED, *COUNTS)
 

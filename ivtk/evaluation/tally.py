@@ -88,8 +88,17 @@ class SortedScores:
 
     def tally(self, thresholds: Sequence[float] | Array = ()) -> Tally:
         """Counts at every corner, and at these thresholds too."""
-        edges = np.unique(np.concatenate([[-np.inf, np.inf], self.corners, thresholds]))
+        return self.tally_only(np.concatenate([self.corners, thresholds]))
+
+    def tally_only(self, thresholds: Sequence[float] | Array) -> Tally:
+        """Counts at these thresholds alone: enough for a curve, but not for a minimum."""
+        edges = np.unique(np.concatenate([[-np.inf, np.inf], thresholds]))
         return Tally(edges, self._below(edges)[:, :, None].astype(np.float64), self.losses)
+
+    def quantiles(self, shares: Sequence[float] | Array) -> Array:
+        """The scores at these shares of each class, together and sorted."""
+        ranks = [(s, np.multiply(shares, len(s) - 1).round()) for s in self.classes if len(s)]
+        return np.unique(np.concatenate([s[r.astype(int)] for s, r in ranks])).astype(np.float64)
 
     def _below(self, thresholds: Array) -> Array:
         # Rounding up to the scores' own type keeps the comparison exact, with no copy of them.
@@ -97,6 +106,10 @@ class SortedScores:
             rounded = thresholds.astype(self.classes[TARGET].dtype)
             rounded = np.where(rounded < thresholds, np.nextafter(rounded, np.inf), rounded)
         return np.array([np.searchsorted(scores, rounded) for scores in self.classes])
+
+
+def class_counts(labels: Array) -> list[int]:
+    return [int(np.count_nonzero(labels == int(label))) for label in Label]
 
 
 def log_loss(scores: Array, is_target: Array | bool) -> Array:

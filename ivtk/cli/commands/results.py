@@ -16,13 +16,12 @@ from ivtk.cli.evaluation import (
 from ivtk.cli.manifest import Manifest
 from ivtk.cli.run import Run
 from ivtk.errors import blame
-from ivtk.evaluation.bootstrap import Bootstrap, Estimate, Speakers, estimate
+from ivtk.evaluation.bootstrap import Estimate, Resampling, estimate
 from ivtk.evaluation.costs import Criteria
 from ivtk.evaluation.metrics import COUNTS, METRICS, supported
 from ivtk.evaluation.tables import Table, cells_of
 from ivtk.io.streams import display_name
 from ivtk.io.tsv import read_tsv
-from ivtk.trials import Key
 
 _Result = tuple[list[str], Mapping[str, Estimate]]  # a row's labels and its metrics
 
@@ -75,14 +74,10 @@ def tabulate_results(
         require(manifest.has_baselines or not differences, "no column `baseline`; add one")
     wanted = bool(intervals or differences)
     require(bootstrap or not wanted, "intervals need replicates; set --bootstrap above 0")
-    speaker_of = read_speaker_maps(spk_map)
-
-    def resample(key: Key) -> Bootstrap | None:
-        return Bootstrap(key, Speakers.of(key, speaker_of), bootstrap, seed) if wanted else None
-
+    resampling = Resampling(read_speaker_maps(spk_map), bootstrap if wanted else 0, seed)
     results: list[_Result] = []
     changes: list[_Result] = []
-    rows = manifest.rows(run, key_format, resample, paired=bool(differences))
+    rows = manifest.rows(run, key_format, resampling, paired=bool(differences))
     for row in run.progress(rows, len(manifest)):
         names = chosen or supported(row.key.labels, p_known)
         with blame(row.source):
