@@ -13,9 +13,24 @@ class Entry(NamedTuple):
 
 
 STAGES: dict[str, list[Entry]] = {
-    "Whole systems": [],
+    "Whole systems": [
+        Entry("demo", "recipes", "Run both papers' recipes on generated voices"),
+        Entry("run-recipe", "recipes", "Run an installed recipe"),
+        Entry("copy-recipes", "recipes", "Copy the recipes out for editing"),
+    ],
     "Data": [
         Entry("copy-table", "tables", "Copy, convert, index or subset a table"),
+        Entry("make-data", "data", "Write a data directory for a folder of audio"),
+        Entry("validate-data", "data", "Check a data directory"),
+        Entry("fix-data", "data", "Sort a data directory and drop incomplete entries"),
+        Entry("subset-data", "data", "Write part of a data directory"),
+        Entry("combine-data", "data", "Join data directories"),
+        Entry("split-data", "data", "Split a data directory for parallel jobs"),
+        Entry("split-list", "data", "Split an scp for parallel jobs"),
+        Entry("make-spk2utt", "data", "Turn utt2spk into spk2utt"),
+        Entry("make-utt2spk", "data", "Turn spk2utt into utt2spk"),
+        Entry("make-trials", "protocol", "Write a key from speaker labels"),
+        Entry("expand-trials", "protocol", "Repeat trials for the cuts of each test"),
     ],
     "Audio": [
         Entry("copy-audio", "audio", "Decode, cut and resample audio into WAV records"),
@@ -81,6 +96,12 @@ STAGES: dict[str, list[Entry]] = {
     "Kaldi and NIST": [],
     "Jobs and recipes": [
         Entry("run-jobs", "jobs", "Run a job array locally, on Slurm or by a launcher"),
+        Entry("make-protocol", "protocol", "Write an open-set task from a corpus"),
+        Entry("prepare-task", "protocol", "Check and count a task for a recipe"),
+        Entry("make-demo-corpus", "demo_corpus", "Generate synthetic voices and noise"),
+        Entry("split-settings", "recipes", "Merge and check a recipe's settings"),
+        Entry("fingerprint-inputs", "recipes", "Print a digest of a recipe's inputs"),
+        Entry("lock-folder", "recipes", "Keep a second run out of a work folder"),
     ],
 }
 COMMANDS = {entry.name: entry for entries in STAGES.values() for entry in entries}

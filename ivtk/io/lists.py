@@ -79,6 +79,11 @@ def read_entries(source: str) -> Iterator[tuple[str, str]]:
         yield key, rest[0]
 
 
+def read_ids(name: str) -> set[str]:
+    """The first column of any list."""
+    return {_BLANKS.split(line, maxsplit=1)[0] for _, line in read_lines(list_source(name))}
+
+
 def read_groups(name: str) -> dict[str, list[str]]:
     """A list of `key member member ...` lines, such as spk2utt."""
     groups = {key: _BLANKS.split(rest) for key, rest in read_entries(list_source(name))}

@@ -5,7 +5,7 @@ import click
 from ivtk.cli.command import arguments, command, flag
 from ivtk.cli.run import Run
 from ivtk.errors import located, some_of
-from ivtk.io.lists import list_source, read_lines
+from ivtk.io.lists import read_ids
 
 
 @command("ark:feats.ark ark,t,scp:feats.txt,feats.txt.scp")
@@ -17,7 +17,7 @@ def copy_table(
 ) -> None:
     """Copy a table of vectors or matrices, to convert, index or subset it."""
     writer = run.writer(table_wspecifier, compress)
-    wanted = {line.split()[0] for _, line in read_lines(list_source(include))} if include else set()
+    wanted = read_ids(include) if include else set()
     for key, array in run.table(table_rspecifier, finite=compress):
         if not include or key in wanted:
             wanted.discard(key)

@@ -1,0 +1,1 @@
+"""Corpora and protocols: folders of audio to data directories and keys."""
