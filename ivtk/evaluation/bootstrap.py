@@ -11,7 +11,7 @@ from ivtk.errors import IvtkError
 from ivtk.evaluation.costs import Criteria
 from ivtk.evaluation.metrics import COUNTS, evaluate, measure
 from ivtk.evaluation.tally import SortedScores, Tally, log_loss
-from ivtk.trials import BLOCK, Key, Label, look_up
+from ivtk.trials import BLOCK, Key, Label, Trials, look_up
 
 _QUANTILES = (0.025, 0.975)
 _MOST_WEIGHTS = 1 << 23  # speaker pairs times replicates held at a time
@@ -51,33 +51,39 @@ class Speakers:
 
     @classmethod
     def of(cls, key: Key, speaker_of: Mapping[str, str] | None) -> "Speakers":
-        """From a map, in which a model may be absent if it is named after its speaker.
-
-        With no map, ids that are equal or that target trials join are one speaker.
-        """
-        trials = key.trials
+        """A model that the map lacks is the speaker of its target tests, or else its own."""
+        trials, targets = key.trials, np.flatnonzero(key.is_target)
+        model, test = trials.model_index[targets], trials.test_index[targets]
         if speaker_of is None:
-            names = [*trials.models, *trials.tests]
-        else:
-            names = [speaker_of.get(model, model) for model in trials.models]
-            names += look_up(speaker_of, trials.tests, "speaker in --spk-map")
-        number = np.unique(names, return_inverse=True)[1]
-        models, tests = np.split(number, [len(trials.models)])
-        targets = np.flatnonzero(key.is_target)
-        left, right = models[trials.model_index[targets]], tests[trials.test_index[targets]]
-        if speaker_of is None:
-            from scipy.sparse import coo_array
-            from scipy.sparse.csgraph import connected_components
-
-            links = coo_array((np.ones(len(left)), (left, right)), (int(number.max()) + 1,) * 2)
-            group = connected_components(links, directed=False)[1]
-            return cls(group[models], group[tests])
-        if (left != right).any():
+            return cls._inferred(trials, model, test)
+        tests = look_up(speaker_of, trials.tests, "speaker in --spk-map")
+        heard, first = np.unique(model, return_index=True)
+        voices = {m: tests[t] for m, t in zip(heard.tolist(), test[first].tolist(), strict=True)}
+        models = [speaker_of.get(name, voices.get(m, name)) for m, name in enumerate(trials.models)]
+        speakers = cls._numbered(models, tests)
+        if len(wrong := targets[speakers.models[model] != speakers.tests[test]]):
             raise IvtkError(
-                f"the target trial '{trials.name(targets[np.argmax(left != right)])}' has two "
-                "speakers; give its model's speaker in a --spk-map too, or fix the key"
+                f"--spk-map gives the target trial '{trials.name(wrong[0])}' two speakers; "
+                "fix the map, or leave it out to infer speakers from the key"
             )
-        return cls(models, tests)
+        return speakers
+
+    @classmethod
+    def _inferred(cls, trials: Trials, model: Array, test: Array) -> "Speakers":
+        """Ids that are equal, or that a chain of these target trials joins, are one speaker."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        ids = cls._numbered(trials.models, trials.tests)
+        ends = ids.models[model], ids.tests[test]
+        links = coo_array((np.ones(len(model)), ends), (ids.count, ids.count))
+        group = connected_components(links, directed=False)[1]
+        return cls(group[ids.models], group[ids.tests])
+
+    @classmethod
+    def _numbered(cls, models: Sequence[str], tests: Sequence[str]) -> "Speakers":
+        number = np.unique([*models, *tests], return_inverse=True)[1]
+        return cls(number[: len(models)], number[len(models) :])
 
 
 class Bootstrap:

@@ -21,6 +21,7 @@ GREY = "#555555"
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+MOST_CURVES = len(_COLOURS)
 _LONGEST_LABEL = 44
 _STYLE: Any = {
     "text.parse_math": False,

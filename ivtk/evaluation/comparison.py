@@ -30,6 +30,14 @@ class Results:
     systems: list[dict[str, Estimate]]
     speakers: int | None  # how many were resampled
 
+    @property
+    def targets(self) -> int:
+        return self.counts[TARGET]
+
+    @property
+    def nontargets(self) -> int:
+        return sum(self.counts) - self.targets
+
 
 @dataclass(frozen=True)
 class Comparison:

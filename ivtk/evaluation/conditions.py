@@ -32,11 +32,18 @@ class Conditions:
         if len(values) > most:
             middles = (np.cumsum(counts) - counts / 2) / len(index)
             group = np.unique((middles * most).astype(int), return_inverse=True)[1]
-        names = []
-        for number in range(group[-1] + 1):
-            low, high = (f"{float(f'{v:.3g}'):g}" for v in values[group == number][[0, -1]])
-            names.append(low if low == high else f"{low} to {high}")
+        spans = [values[group == number][[0, -1]] for number in range(group[-1] + 1)]
+        for digits in range(3, 18):  # as few as tell the ranges apart
+            ends = [[f"{float(f'{v:.{digits}g}')}".removesuffix(".0") for v in s] for s in spans]
+            names = [" to ".join(dict.fromkeys(pair)) for pair in ends]
+            if len(set(names)) == len(names):
+                break
         return cls(names, group[index])
+
+    @property
+    def is_scale(self) -> bool:
+        """Whether the conditions are steps of one quantity, which a line may join."""
+        return all(re.fullmatch(r"[-+.e0-9]+( to .*| ?s| ?dB)?|full", n) for n in self.names)
 
     def mask(self, trials: Trials, name: str) -> Array:
         """Which trials have this condition."""

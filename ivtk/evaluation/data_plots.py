@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FULL = math.inf
+_HOLE: dict[str, Any] = {"marker": "x", "linestyle": "", "color": charts.colour(1), "ms": 4}
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,14 @@ def phone_histograms(figure: Figure, counts: PhoneCounts, recording: str | None 
         heights = np.array([cuts[seconds][phone] for phone in phones])
         axes.bar(range(len(phones)), heights, color=charts.colour(0))
         holes = np.flatnonzero(heights == 0)
-        axes.plot(holes, 0 * holes, "x", color=charts.colour(1), markersize=4, clip_on=False)
+        axes.plot(holes, 0 * holes, clip_on=False, in_layout=False, **_HOLE)
         label = "full" if seconds == _FULL else f"{seconds:g} s"
-        axes.set_title(f"{label}: {np.count_nonzero(heights)} phones", loc="left", fontsize=9, y=1)
+        axes.set_title(
+            f"{label}: {len(phones) - len(holes)} of {len(phones)} phones",
+            loc="left",
+            fontsize=9,
+            y=1,
+        )
         axes.yaxis.get_major_locator().set_params(integer=True, nbins=3)
         axes.xaxis.grid(False)
         axes.tick_params("x", length=0)
@@ -77,6 +83,7 @@ def phone_histograms(figure: Figure, counts: PhoneCounts, recording: str | None 
     panels[-1].set_xticks(range(len(phones)), labels, rotation=90, fontsize=8)
     panels[-1].set(xlabel=f"Phones of {charts.plain(name)}", xlim=(-1, len(phones)))
     figure.supylabel("Count", fontsize=10)
+    charts.legend(figure, [("phone not heard", _HOLE)])
 
 
 def unique_phones(figure: Figure, counts: PhoneCounts) -> None:

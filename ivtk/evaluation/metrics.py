@@ -100,7 +100,9 @@ def primary_fault(counts: Sequence[int], p_known: float) -> str | None:
 def _weighted_p_fa(tally: Tally, p_known: float) -> Array:
     if p_known in (0, 1):  # only one kind counts, so plain non-targets are of that kind
         return 1 - tally.rejected([KNOWN if p_known else UNKNOWN, PLAIN])
-    return p_known * (1 - tally.rejected([KNOWN])) + (1 - p_known) * (1 - tally.rejected([UNKNOWN]))
+    known, unknown = (1 - tally.rejected([kind]) for kind in (KNOWN, UNKNOWN))
+    p_fa: Array = p_known * known + (1 - p_known) * unknown
+    return p_fa
 
 
 def _mean_costs(tally: Tally, p_fa: Array, costs: Sequence[Cost]) -> tuple[Array, Array]:

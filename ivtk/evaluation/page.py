@@ -32,6 +32,7 @@ class Section:
     paragraphs: Sequence[str] = ()
     tables: Sequence[tuple[str, Table]] = ()
     pictures: Sequence[Picture] = ()
+    footnotes: Sequence[str] = ()
     listings: Sequence[tuple[str, str]] = ()  # a title, and text to show as it is
 
 

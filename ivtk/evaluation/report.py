@@ -13,14 +13,13 @@ from ivtk.evaluation.costs import Criteria
 from ivtk.evaluation.metrics import POOLED, PRIMARY, TITLES, supported
 from ivtk.evaluation.page import Picture, Section
 from ivtk.evaluation.tables import Table
-from ivtk.evaluation.tally import KNOWN, TARGET, UNKNOWN
+from ivtk.evaluation.tally import KNOWN, UNKNOWN
 
-_MOST_CURVES = 8
 _FEW_SPEAKERS = 20
 _POOR_CALIBRATION_BITS = 0.1
 _DET_CAPTION = (
     "Lower left is better. A dot marks the threshold of least cost, and a square the Bayes "
-    "threshold; they are close when scores are calibrated. A mark on the frame lies beyond it."
+    "threshold; they are close when scores are calibrated. Marks off the scale sit on the edge."
 )
 
 
@@ -48,11 +47,9 @@ class Report:
             (f"Paired comparison: {name} minus {names[0]}", self._paired(name, other))
             for name, other in zip(names[1:], found[1:], strict=True)
         ]
-        counts = self.overall.counts
         paragraphs = [
-            f"{counts[TARGET]:,} target and {sum(counts) - counts[TARGET]:,} non-target trials. "
-            f"Lower is better for every metric. {self._intervals()}",
-            self._costs(),
+            f"{self.overall.targets:,} target and {self.overall.nontargets:,} non-target trials. "
+            "Lower is better for every metric."
         ]
         loose = [
             name
@@ -65,7 +62,7 @@ class Report:
                 "scores should not be read as log-likelihood ratios. The EER and the minimum "
                 "figures do not depend on calibration."
             )
-        return Section("Summary", paragraphs, tables)
+        return Section("Summary", paragraphs, tables, footnotes=[self._intervals(), self._costs()])
 
     def curves(self) -> Section:
         systems, costs = self.comparison.ordered, self.criteria.dcf
@@ -100,34 +97,45 @@ class Report:
         systems = self.comparison.systems
         metrics = [name for name in self.metrics if name not in ("min_cllr", "min_cprimary")]
         results = self.comparison.results_by(groups, metrics, self.criteria, self.resampling)
-        header = [quantity, "Targets", "Non-targets", *(TITLES[name] for name in metrics)]
+        header = [quantity, *(TITLES[name] for name in metrics), "Targets", "Non-targets"]
+        inline = quantity[0].lower() + quantity[1:] if quantity[1:2].islower() else quantity
         tables = []
         for number, system in enumerate(systems):
             rows = [
-                [group.name, str(group.counts[TARGET]), str(sum(group.counts[TARGET + 1 :]))]
-                + [_cell(name, group.systems[number][name]) for name in metrics]
+                [
+                    group.name,
+                    *(_cell(name, group.systems[number][name]) for name in metrics),
+                    str(group.targets),
+                    str(group.nontargets),
+                ]
                 for group in results
             ]
-            tables.append((f"{system.name}: {quantity}", Table(header, rows)))
+            tables.append((f"{system.name}, by {inline}", Table(header, rows)))
         caption = "Bars are 95% intervals." if self.resampling.replicates else ""
         lines = series(systems, results, "eer")
         pictures = [
-            _picture("EER", caption, score_plots.error_by, lines, groups.names, quantity, "eer")
+            _picture(
+                f"EER by {inline}", caption, score_plots.error_by, lines, groups, quantity, "eer"
+            )
         ]
-        if curves and len(results) <= _MOST_CURVES and (parts := self.comparison.main_by(groups)):
+        if (
+            curves
+            and len(results) <= charts.MOST_CURVES
+            and (parts := self.comparison.main_by(groups))
+        ):
             title = f"DET curves of {systems[0].name}"
             pictures.append(_picture(title, "", score_plots.det, parts, self.criteria.dcf))
         gaps = any(math.isnan(e.value) for group in results for e in group.systems[0].values())
         note = "A dash means that the group lacks a class of trial that the metric needs."
-        return Section(quantity, [note] * gaps, tables, pictures)
+        return Section(f"By {inline}", tables=tables, pictures=pictures, footnotes=[note] * gaps)
 
     def data(self) -> Table:
         trials, counts = self.comparison.key.trials, self.overall.counts
         rows = [
             ("Models", len(trials.models)),
             ("Test segments", len(trials.tests)),
-            ("Target trials", counts[TARGET]),
-            ("Non-target trials", sum(counts) - counts[TARGET]),
+            ("Target trials", self.overall.targets),
+            ("Non-target trials", self.overall.nontargets),
         ]
         optional = [
             ("Known non-target trials", counts[KNOWN]),
@@ -151,7 +159,7 @@ class Report:
     def _intervals(self) -> str:
         speakers = self.overall.speakers
         if speakers is None:
-            return ""
+            return "No intervals were computed."
         text = (
             f"Brackets hold 95% intervals, from {self.resampling.replicates} bootstrap draws "
             f"of the {speakers:,} speakers."

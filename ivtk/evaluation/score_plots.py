@@ -13,6 +13,7 @@ from ivtk.arrays import Array
 from ivtk.evaluation import charts
 from ivtk.evaluation.bootstrap import Estimate
 from ivtk.evaluation.charts import GREY, colour
+from ivtk.evaluation.conditions import Conditions
 from ivtk.evaluation.costs import Cost
 from ivtk.evaluation.hull import Hull
 from ivtk.evaluation.metrics import TITLES, normalised_dcf
@@ -24,9 +25,9 @@ if TYPE_CHECKING:
 
 Systems: TypeAlias = Sequence[tuple[str, SortedScores]]
 
-_DET_PERCENTS = np.array([0.0001, 0.001, 0.01, 0.1, 1, 5, 20, 50, 80, 95, 99])
+_DET_PERCENTS = np.array([0.001, 0.01, 0.1, 1, 5, 20, 50, 80, 95, 99])
 _CLASSES = ("target", "non-target", "known non-target", "unknown non-target")
-_CLASS_COLOURS = (colour(0), colour(1), colour(1), colour(4))
+_CLASS_COLOURS = (colour(0), colour(1), colour(1), colour(2))
 _BEST: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 6}
 _ACTUAL: dict[str, Any] = {"marker": "s", "linestyle": "", "markersize": 9, "fillstyle": "none"}
 _DASHED: dict[str, Any] = {"linestyle": "--"}
@@ -37,18 +38,14 @@ def det(figure: Figure, systems: Systems, costs: Sequence[Cost]) -> None:
     """Misses against false alarms on probit axes. A point past the axes sits on their edge."""
     axes = figure.subplots()
     points = np.array([operating_points(scores, costs) for _, scores in systems])
+    curves = [np.hstack([c.p_fa, c.p_miss]) for c in (_curve(scores) for _, scores in systems)]
     limits = []
-    for side, axis in enumerate((axes.xaxis, axes.yaxis)):
-        counts = [s.counts[TARGET] if side else sum(s.counts[1:]) for _, s in systems]
-        reach = max(0.5, points[:, 0, side].max())
-        first = np.searchsorted(_DET_PERCENTS, min(100 / max(counts), 1), "right") - 1
-        ticks = _DET_PERCENTS[max(first, 0) : np.searchsorted(_DET_PERCENTS, 100 * reach) + 1]
+    for axis, ticks in zip((axes.xaxis, axes.yaxis), _det_ticks(curves, points), strict=True):
         axis.set_ticks(_probit(ticks / 100), [f"{tick:g}" for tick in ticks])
         limits.append(tuple(_probit(ticks[[0, -1]] / 100)))
     axes.plot([-6, 6], [-6, 6], color="#cccccc", linewidth=0.8)
-    for number, (_, scores) in enumerate(systems):
-        curve = _curve(scores)
-        axes.plot(_probit(curve.p_fa[:, 0]), _probit(curve.p_miss[:, 0]), color=colour(number))
+    for number, curve in enumerate(curves):
+        axes.plot(_probit(curve[:, 0]), _probit(curve[:, 1]), color=colour(number))
         for rates, style in zip(points[number], (_BEST, _ACTUAL), strict=True):
             x, y = (np.clip(_probit(rates[side]), *limits[side]) for side in (0, 1))
             axes.plot(x, y, color=colour(number), clip_on=False, zorder=3, **style)
@@ -68,7 +65,7 @@ def operating_points(scores: SortedScores, costs: Sequence[Cost]) -> Array:
 def distributions(figure: Figure, systems: Systems, costs: Sequence[Cost]) -> None:
     """A panel for each system, with a histogram of unit area for each class."""
     figure.set_figheight(max(charts.HEIGHT, 1.9 * len(systems)))
-    panels = figure.subplots(len(systems), squeeze=False)[:, 0]
+    panels = figure.subplots(len(systems), squeeze=False, gridspec_kw={"hspace": 0.08})[:, 0]
     present = [number for number, count in enumerate(systems[0][1].counts) if count]
     marked = False
     for axes, (name, scores) in zip(panels, systems, strict=True):
@@ -136,17 +133,18 @@ def bayes_errors(scores: SortedScores, log_odds: Array) -> tuple[Array, Array]:
 def error_by(
     figure: Figure,
     systems: Sequence[tuple[str, Sequence[Estimate]]],
-    groups: Sequence[str],
+    conditions: Conditions,
     quantity: str,
     metric: str,
 ) -> None:
     """One metric of each system in each group of tests, with its interval as a bar."""
     axes = figure.subplots()
+    groups, line = conditions.names, "-" if conditions.is_scale else ""
     scale = 100 if metric == "eer" else 1
     for number, (_, estimates) in enumerate(systems):
         x = np.arange(len(groups)) + 0.2 * (number - (len(systems) - 1) / 2) / len(systems)
         value, low, high = scale * np.array([[e.value, *e.interval] for e in estimates]).T
-        axes.plot(x, value, color=colour(number), marker="o", clip_on=False)
+        axes.plot(x, value, color=colour(number), marker="o", linestyle=line, clip_on=False)
         axes.vlines(x, low, high, color=colour(number), alpha=0.5, linewidth=2)
     step = -(-len(groups) // 24)
     labels = [charts.plain(group, 20) for group in groups[::step]]
@@ -156,6 +154,17 @@ def error_by(
     axes.set(xlabel=charts.plain(quantity), ylabel=TITLES[metric], ylim=(0, None))
     axes.set_xlim(-0.5, len(groups) - 0.5)
     _legend(figure, systems, {})
+
+
+def _det_ticks(curves: Sequence[Array], points: Array) -> list[Array]:
+    """Each axis reaches 50% and the points of least cost, and goes as low as the curves do."""
+    reach = 100 * np.maximum(0.5, points[:, 0].max(axis=(0, 2)))
+    last = np.minimum(np.searchsorted(_DET_PERCENTS, reach), len(_DET_PERCENTS) - 1)
+    percents = 100 * np.vstack(curves)
+    shown = percents[(percents <= _DET_PERCENTS[last]).all(axis=1)]
+    lowest = shown.min(axis=0, initial=1, where=shown > 0)
+    first = np.maximum(np.searchsorted(_DET_PERCENTS, lowest, "right") - 1, 0)
+    return [_DET_PERCENTS[start : stop + 1] for start, stop in zip(first, last, strict=True)]
 
 
 def _curve(scores: SortedScores) -> Tally:

@@ -92,6 +92,11 @@ def _plot_curves(
     systems = comparison.ordered
     if by:
         groups = read_conditions(by, comparison.key)
+        require(
+            len(groups.names) <= charts.MOST_CURVES,
+            f"{by}: a plot tells {charts.MOST_CURVES} conditions apart, not {len(groups.names)}; "
+            "merge some, or use plot-error-by",
+        )
         systems = comparison.main_by(groups)
         lacking = [group for group in groups.names if group not in dict(systems)]
         _refuse_lacking(lacking, by)
@@ -178,7 +183,7 @@ def plot_error_by(
     lacking = [group.name for group in results if math.isnan(group.systems[0][metric].value)]
     _refuse_lacking(lacking, str(quality or by))
     lines = series(comparison.systems, results, metric)
-    write(lambda figure: score_plots.error_by(figure, lines, groups.names, quantity, metric))
+    write(lambda figure: score_plots.error_by(figure, lines, groups, quantity, metric))
 
 
 @command("--figure unique phones.tsv unique-phones.svg")

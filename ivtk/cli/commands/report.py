@@ -137,5 +137,6 @@ def _versions() -> Table:
 
 
 def _command_line() -> str:
-    words = sys.argv[1:]
-    return shlex.join(["ivtk", "make-report", *words[words[:1] == ["make-report"] :]])
+    words = sys.argv[2:] if sys.argv[1:2] == ["make-report"] else sys.argv[1:]
+    spelled = [("\\\n  " if word.startswith("--") else "") + shlex.quote(word) for word in words]
+    return " ".join(["ivtk make-report", *spelled])
