@@ -173,7 +173,7 @@ def command(example: str, **context: Any) -> Callable[[Callable[..., None]], Com
         made = click.command(
             function.__name__.replace("_", "-"),
             cls=Command,
-            no_args_is_help=True,
+            no_args_is_help=bool(example),
             context_settings={"show_default": True, "help_option_names": ["-h", "--help"]}
             | context,
         )(function)

@@ -31,6 +31,7 @@ STAGES: dict[str, list[Entry]] = {
         Entry("make-utt2spk", "data", "Turn spk2utt into utt2spk"),
         Entry("make-trials", "protocol", "Write a key from speaker labels"),
         Entry("expand-trials", "protocol", "Repeat trials for the cuts of each test"),
+        Entry("info", "info", "Describe a table or a model"),
     ],
     "Audio": [
         Entry("copy-audio", "audio", "Decode, cut and resample audio into WAV records"),
@@ -93,7 +94,13 @@ STAGES: dict[str, list[Entry]] = {
         Entry("plot-durations", "plots", "Draw a histogram of active frames"),
         Entry("make-report", "report", "Write a self-contained HTML report"),
     ],
-    "Kaldi and NIST": [],
+    "Kaldi and NIST": [
+        Entry("import-kaldi", "kaldi", "Convert a Kaldi UBM, extractor, transform or PLDA"),
+        Entry("export-kaldi", "kaldi", "Write a UBM, transform or PLDA for Kaldi"),
+        Entry("import-sre12-enroll", "nist", "Read an SRE12 enrolment map"),
+        Entry("import-sre12-test", "nist", "Read an SRE12 key or index"),
+        Entry("export-sre12", "nist", "Write scores in NIST's form"),
+    ],
     "Jobs and recipes": [
         Entry("run-jobs", "jobs", "Run a job array locally, on Slurm or by a launcher"),
         Entry("make-protocol", "protocol", "Write an open-set task from a corpus"),
@@ -102,6 +109,7 @@ STAGES: dict[str, list[Entry]] = {
         Entry("split-settings", "recipes", "Merge and check a recipe's settings"),
         Entry("fingerprint-inputs", "recipes", "Print a digest of a recipe's inputs"),
         Entry("lock-folder", "recipes", "Keep a second run out of a work folder"),
+        Entry("list-versions", "info", "Print the versions of ivtk and its libraries"),
     ],
 }
 COMMANDS = {entry.name: entry for entries in STAGES.values() for entry in entries}

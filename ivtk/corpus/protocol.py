@@ -53,7 +53,7 @@ def _ranked_speakers(
 def _split_speakers(data: DataDir, least_seconds: float, seed: int) -> dict[str, DataDir]:
     """Deal the speakers out to the three parts; those with only short sessions train."""
     sessions, by_gender = _ranked_speakers(data, least_seconds, seed)
-    part_of = {}
+    part_of: dict[str, str] = {}
     for speakers in by_gender.values():
         repeated = [speaker for speaker in speakers if len(sessions[speaker]) > 1]
         single = [speaker for speaker in speakers if len(sessions[speaker]) == 1]

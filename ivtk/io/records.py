@@ -111,21 +111,21 @@ def read_binary_array(stream: BufferedReader) -> Array:
 
 def read_text_array(stream: BufferedReader) -> Array:
     """`[ 1 2 ]` is a vector, rows on lines of their own a matrix, bare numbers a vector."""
-    line = _read_text_line(stream).strip()
+    line = read_text_line(stream).strip()
     if not line.startswith(b"["):
         if not line:
             raise IvtkError("no value follows the key; rerun the command that wrote it")
-        return _numbers(line)
+        return parse_numbers(line)
     if line.endswith(b"]"):
-        return _numbers(line[1:-1])
-    rows = [_numbers(line[1:])] if line[1:].strip() else []
+        return parse_numbers(line[1:-1])
+    rows = [parse_numbers(line[1:])] if line[1:].strip() else []
     while not line.endswith(b"]"):
-        raw = _read_text_line(stream)
+        raw = read_text_line(stream)
         if not raw:
             raise IvtkError("the record has no closing ]; rerun the command that wrote it")
         line = raw.strip()
         if values := line.removesuffix(b"]").strip():
-            rows.append(_numbers(values))
+            rows.append(parse_numbers(values))
             if len(rows[-1]) != len(rows[0]):
                 raise IvtkError(f"row {len(rows)} differs in length from row 1; fix that row")
             if len(rows) * rows[0].nbytes > limits.RECORD_BYTES:
@@ -133,14 +133,14 @@ def read_text_array(stream: BufferedReader) -> Array:
     return np.array(rows) if rows else np.zeros((0, 0), np.float32)
 
 
-def _read_text_line(stream: BufferedReader) -> bytes:
+def read_text_line(stream: BufferedReader) -> bytes:
     line = stream.readline(limits.LINE_BYTES + 1)
     if len(line) > limits.LINE_BYTES:
         raise IvtkError(f"a line passes {limits.LINE_BYTES} bytes; use a binary table")
     return line
 
 
-def _numbers(text: bytes) -> Array:
+def parse_numbers(text: bytes) -> Array:
     try:
         with np.errstate(over="ignore"):
             return np.array(list(map(float, text.split())), np.float32)

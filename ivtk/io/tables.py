@@ -11,7 +11,7 @@ import numpy as np
 from ivtk.arrays import Array
 from ivtk.errors import IvtkError, blame, located
 from ivtk.io.lists import read_entries
-from ivtk.io.records import BINARY_MARK, read_array, read_key
+from ivtk.io.records import read_array, read_key
 from ivtk.io.specifiers import ReadSpecifier, parse_rspecifier
 from ivtk.io.streams import display_name, is_pipe, open_file, open_input, split_offset
 
@@ -205,11 +205,3 @@ class KeyedTable:
         for _ in self._stream:
             pass
         self._reader.close()
-
-
-def read_array_file(name: str) -> Array:
-    """A file that holds one bare vector or matrix, such as Kaldi's transform.mat."""
-    with open_input(name) as stream, blame(display_name(name)):
-        if not stream.peek(1).lstrip().startswith((BINARY_MARK, b"[")):
-            raise IvtkError("this is not a Kaldi vector or matrix file; check the path")
-        return read_array(stream)

@@ -11,7 +11,7 @@ from ivtk.io.outputs import Outputs
 from ivtk.io.specifiers import is_specifier
 from ivtk.io.streams import display_name
 from ivtk.io.trial_matrix import read_trial_matrix, write_trial_matrix
-from ivtk.io.trial_text import ColumnCoder, TextColumn
+from ivtk.io.trial_text import ColumnCoder, TextColumn, columns_of
 from ivtk.trials import Key, Label, Scores, Trials
 
 _LABELS = {label.name.lower(): label for label in Label} | {
@@ -51,7 +51,7 @@ def read_key(name: str, key_format: str = "auto") -> Key:
     with blame(display_name(name)):
         if words is None:
             raise IvtkError("the trials have no labels; write `model test target|nontarget`")
-        return Key(trials, _labels(words))
+        return Key(trials, labels_of(words))
 
 
 def read_trials(name: str, key_format: str = "auto") -> Trials:
@@ -67,15 +67,15 @@ def write_scores(outputs: Outputs, name: str, scores: Scores) -> None:
     if is_specifier(name):
         write_trial_matrix(outputs, name, scores.trials, values)
     else:
-        trial_text.write_columns(outputs.open(name), scores.trials, values, None)
+        trial_text.write_columns(outputs.open(name), [*columns_of(scores.trials), values])
 
 
 def write_key(outputs: Outputs, name: str, key: Key) -> None:
     if is_specifier(name):
         write_trial_matrix(outputs, name, key.trials, key.labels)
     else:
-        words = [label.name.lower() for label in Label]
-        trial_text.write_columns(outputs.open(name), key.trials, key.labels - 1, words)
+        words = TextColumn([label.name.lower() for label in Label], key.labels - 1)
+        trial_text.write_columns(outputs.open(name), [*columns_of(key.trials), words])
 
 
 def nist_segment_id(path: str, side: str) -> str:
@@ -144,7 +144,7 @@ def _recognise(columns: list[TextColumn]) -> str:
     return "voxceleb"
 
 
-def _labels(words: TextColumn) -> Array:
+def labels_of(words: TextColumn) -> Array:
     known = _LABELS | _DIGIT_LABELS
     if wrong := [word for word in words.values if word.lower() not in known]:
         raise IvtkError(

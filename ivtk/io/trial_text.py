@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import TYPE_CHECKING
@@ -26,12 +26,14 @@ if TYPE_CHECKING:
 os.environ.setdefault("POLARS_MAX_THREADS", str(parallel.thread_count()))
 
 _MOST_FIELDS = 64
+_SNIFFED_CHARACTERS = 1 << 16
+_NEEDED_FIELDS = 4  # in a comma-separated key, the later ones may be empty
 _SPACE_RUNS = re.compile(rb"  +")
 
 
 @dataclass(frozen=True)
 class TextColumn:
-    """A column of text as its distinct values, sorted, and an index into them for each line."""
+    """A column of text as its distinct values, and an index into them for each line."""
 
     values: list[str]
     index: Array
@@ -64,15 +66,18 @@ class ColumnCoder:
 def read_columns(source: str) -> Iterator[list[pl.Series]]:
     """Blocks of a list whose lines all have the same number of fields.
 
-    Fields are split at white space, or at commas if the first line has commas and no space.
+    Fields are split at white space, or at commas if the first lines have commas and no spaces.
     """
     name = display_name(source)
     width, commas, lines_before = 0, False, 0
     with open_input(source) as stream:
         for text in text_blocks(stream, name):
-            if not width and (first := text.lstrip().partition("\n")[0].split()):
-                commas = len(first) == 1 and "," in first[0]
-                width = len(first[0].split(",") if commas else first)
+            if not width and not text.isspace() and text:
+                first, *rest = re.findall(r"\S.*", text[:_SNIFFED_CHARACTERS])[:2] or [""]
+                commas = "," in first and len((rest or [first])[0].split()) == 1
+                if commas:  # the names in a header may hold spaces
+                    text = text.replace(first, "_".join(first.split()), 1)
+                width = len(first.split(",") if commas else first.split())
                 if width > _MOST_FIELDS:
                     raise located(f"a line has {width} fields; give one trial a line", name)
             if width and not text.isspace():
@@ -103,7 +108,10 @@ def _split(data: bytes, width: int, commas: bool) -> list[pl.Series] | None:
     except pl.exceptions.PolarsError:
         return None
     columns = frame.get_columns()
-    return columns if len(columns) == width and not any(c.has_nulls() for c in columns) else None
+    needed = columns[:_NEEDED_FIELDS] if commas else columns
+    if len(columns) != width or any(column.has_nulls() for column in needed):
+        return None
+    return [column.fill_null("") for column in columns]
 
 
 def _tidy(data: bytes) -> bytes:
@@ -144,19 +152,28 @@ def trials_of(models: TextColumn, tests: TextColumn) -> Trials:
     return trials
 
 
-def write_columns(output: Output, trials: Trials, third: Array, words: list[str] | None) -> None:
-    """Write `model test value` lines, where a value is a number or an index into `words`."""
+def columns_of(trials: Trials) -> list[TextColumn]:
+    return [
+        TextColumn(list(trials.models), trials.model_index),
+        TextColumn(list(trials.tests), trials.test_index),
+    ]
+
+
+def write_columns(
+    output: Output, columns: Sequence[TextColumn | Array], separator: str = " "
+) -> None:
+    """Write one line for each row of the columns, which hold text or numbers."""
     import polars as pl
 
-    models, tests = pl.Series(trials.models), pl.Series(trials.tests)
-    for part in blocks(len(trials), BLOCK // 4):
+    texts = {n: pl.Series(c.values) for n, c in enumerate(columns) if isinstance(c, TextColumn)}
+    rows = [column.index if isinstance(column, TextColumn) else column for column in columns]
+    for part in blocks(len(rows[0]), BLOCK // 4):
         frame = pl.DataFrame(
             {
-                "model": models.gather(trials.model_index[part]),
-                "test": tests.gather(trials.test_index[part]),
-                "value": pl.Series(words).gather(third[part]) if words else third[part],
+                str(n): texts[n].gather(row[part]) if n in texts else row[part]
+                for n, row in enumerate(rows)
             }
         )
         text = BytesIO()
-        frame.write_csv(text, include_header=False, separator=" ", quote_style="never")
+        frame.write_csv(text, include_header=False, separator=separator, quote_style="never")
         output.write(text.getbuffer())

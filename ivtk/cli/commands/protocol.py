@@ -17,7 +17,7 @@ from ivtk.cli.command import (
 )
 from ivtk.cli.run import Run
 from ivtk.corpus import experiment, keys
-from ivtk.corpus.directories import combine
+from ivtk.corpus.directories import combine, with_segments
 from ivtk.corpus.folders import scan_corpus
 from ivtk.corpus.leaks import check_task
 from ivtk.corpus.protocol import build_task
@@ -168,11 +168,12 @@ def _write_group(run: Run, folder: str, task: Task) -> None:
     if both := sorted(task.train.utt2spk.keys() & enroll.utt2spk.keys()):
         raise IvtkError(f"{some_of(both)} in both train and enroll; keep enrolment out of train")
     for name, data in (("train", task.train), ("enroll", enroll), ("test", test)):
-        write_data_dir(run, os.path.join(folder, name), data)
+        write_data_dir(run, os.path.join(folder, name), with_segments(data))
         run.written += len(data.utt2spk)
     for name, trial_set in task.sets.items():
         stem = os.path.join(folder, name)
         run.open(f"{stem}.utt2model").write_text(format_map(trial_set.enroll.utt2spk))
+        run.open(f"{stem}.tests").write_text(format_map(trial_set.test.utt2spk))
         write_key(run, f"ark:{stem}.key", trial_set.key)
         pairs = experiment.all_pairs(trial_set)
         unlabelled = np.full(len(pairs), Label.NONTARGET, np.int8)

@@ -101,9 +101,11 @@ def split_settings(run: Run, override: list[str], files: list[str], folder: str)
     for name in (*files, *override):
         for section, options in read_settings(name).items():
             options = options or {}
-            known = merged if name in override else registry.COMMANDS.keys() | {_OWN_SECTION}
-            if (section if name in override else section.partition(".")[0]) not in known:
-                raise located(f"no section is named '{section}'; use {', '.join(merged)}", name)
+            if section not in merged:
+                if name in override:
+                    raise located(f"there is no section '{section}'; use {', '.join(merged)}", name)
+                if section.partition(".")[0] not in registry.COMMANDS:
+                    raise located(f"'{section}' names no command; see ivtk --help", name)
             with blame(name):
                 require(isinstance(options, dict), f"{section} needs indented `name: value` lines")
             if section != _OWN_SECTION:
