@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+NO_RECORDS = "there are no records; check the command that wrote them"
+
 
 class IvtkError(ValueError):
     """A fault in the input or the settings. The message gives the cause and the remedy."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ivtk import parallel
-from ivtk.errors import IvtkError, located, some_of
+from ivtk.errors import NO_RECORDS, IvtkError, located, some_of
 from ivtk.io.outputs import Output, Outputs
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Run(Outputs):
             self.read += 1
             yield record
         if self.read == before:
-            raise located("there are no records; check the command that wrote them", name)
+            raise located(NO_RECORDS, name)
 
     def table(self, rspecifier: str, finite: bool = True) -> Iterator[tuple[str, Array]]:
         from ivtk.io import tables
@@ -122,7 +122,9 @@ class Run(Outputs):
         """A whole table of embeddings: sorted keys, and one row for each."""
         from ivtk.io import tables
 
-        return tables.stack_vectors(self.table(rspecifier), tables.table_name(rspecifier))
+        keys, vectors = tables.read_vectors(rspecifier, self.skip)
+        self.read += len(keys)
+        return keys, vectors
 
     def writer(self, wspecifier: str, compress: bool = False) -> TableWriter:
         from ivtk.io.table_writer import TableWriter

@@ -1,15 +1,16 @@
 """Reading Kaldi tables: in order, by key, or whole."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from io import BufferedReader
-from typing import Generic, TypeAlias, TypeVar
+from io import BufferedReader, BytesIO
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
 from ivtk.arrays import Array
-from ivtk.errors import IvtkError, blame, located
+from ivtk.errors import NO_RECORDS, IvtkError, blame, located
+from ivtk.io import uniform
 from ivtk.io.lists import read_entries
 from ivtk.io.records import read_array, read_key
 from ivtk.io.specifiers import ReadSpecifier, parse_rspecifier
@@ -31,27 +32,37 @@ _ROW_SLACK = 3
 def read_archive(
     specifier: ReadSpecifier, read_object: Callable[[BufferedReader], T], on_skip: OnSkip | None
 ) -> Iterator[tuple[str, T]]:
+    with open_input(specifier.source) as stream:
+        yield from _read_stream(stream, specifier, read_object, on_skip)
+
+
+def _read_stream(
+    stream: BufferedReader,
+    specifier: ReadSpecifier,
+    read_object: Callable[[BufferedReader], T],
+    on_skip: OnSkip | None,
+) -> Iterator[tuple[str, T]]:
     name = display_name(specifier.source)
     seen: set[str] = set()
     key: str | None = None
-    with open_input(specifier.source) as stream:
-        try:
-            while (key := read_key(stream)) is not None:
-                if key == FAILURE_KEY:
-                    key = None
-                    raise IvtkError("the command that wrote this table failed; see its message")
-                if key in seen:
-                    break
-                seen.add(key)
-                yield key, read_object(stream)
-                key = None
-        except IvtkError as error:
-            if not (specifier.permissive and on_skip):
-                raise located(error, name, key) from None
-            on_skip(key or name, f"{error} (the rest of {name} is not read)")
-            return
-        if key is not None:
-            raise located("the key is listed twice; remove or rename one", name, key)
+    try:
+        while (key := read_key(stream)) is not None:
+            if key == FAILURE_KEY:
+                raise located("the command that wrote this table failed; see its message", name)
+            if key in seen:
+                break
+            seen.add(key)
+            yield key, read_object(stream)
+            key = None
+    except IvtkError as error:
+        if key == FAILURE_KEY:
+            raise
+        if not (specifier.permissive and on_skip):
+            raise located(error, name, key) from None
+        on_skip(key or name, f"{error} (the rest of {name} is not read)")
+        return
+    if key is not None:
+        raise located("the key is listed twice; remove or rename one", name, key)
 
 
 class EntryReader(Generic[T]):
@@ -112,9 +123,11 @@ def _read_entry(reader: EntryReader[Array], entry: str) -> Array:
     return np.ascontiguousarray(array[tuple(chosen)])
 
 
-def _read_script(specifier: ReadSpecifier, on_skip: OnSkip | None) -> Iterator[tuple[str, Array]]:
+def _read_script(
+    specifier: ReadSpecifier, entries: Iterable[tuple[str, str]], on_skip: OnSkip | None
+) -> Iterator[tuple[str, Array]]:
     with closing(EntryReader(read_array)) as reader:
-        for key, entry in read_entries(specifier.source):
+        for key, entry in entries:
             try:
                 array = _read_entry(reader, entry)
             except IvtkError as error:
@@ -143,31 +156,54 @@ def read_table(
     specifier = parse_rspecifier(rspecifier)
     name = display_name(specifier.source)
     if specifier.is_script:
-        records = _read_script(specifier, on_skip)
+        records = _read_script(specifier, read_entries(specifier.source), on_skip)
     else:
         records = read_archive(specifier, read_array, on_skip)
     for key, array in records:
         yield key, _check_finite(array, name, key) if finite else array
 
 
-def stack_vectors(records: Iterator[tuple[str, Array]], name: str) -> tuple[list[str], Array]:
-    """The keys, sorted so that line order never matters, and their vectors as rows."""
-    vectors: dict[str, Array] = {}
-    size = None
+def stack_vectors(records: Iterable[tuple[str, Array]], name: str) -> tuple[list[str], Array]:
+    """The keys, and their vectors as rows."""
+    keys: list[str] = []
+    vectors: list[Array] = []
     for key, array in records:
         if array.size == 0 or (array.ndim == 2 and len(array) != 1):
             raise located(f"shape {array.shape} is no embedding; give vectors", name, key)
-        size = size or array.size
-        if array.size != size:
+        if vectors and array.size != vectors[0].size:
             raise located(
-                f"it has {array.size} values and earlier vectors have {size}; "
+                f"it has {array.size} values and earlier vectors have {vectors[0].size}; "
                 "keep embeddings of one extractor in a table",
                 name,
                 key,
             )
-        vectors[key] = array
-    keys = sorted(vectors)
-    return keys, np.concatenate([vectors[key] for key in keys], axis=None).reshape(len(keys), -1)
+        keys.append(key)
+        vectors.append(array)
+    if not keys:
+        raise located(NO_RECORDS, name)
+    return keys, np.concatenate(vectors, axis=None).reshape(len(keys), -1)
+
+
+def read_vectors(rspecifier: str, on_skip: OnSkip | None = None) -> tuple[list[str], Array]:
+    """A whole table of embeddings. Keys are sorted, so that line order never matters."""
+    specifier = parse_rspecifier(rspecifier)
+    name = display_name(specifier.source)
+    if specifier.is_script:
+        entries = list(read_entries(specifier.source))
+        found = uniform.indexed_vectors(entries)
+        keys, vectors = found or stack_vectors(_read_script(specifier, entries, on_skip), name)
+    else:
+        with open_input(specifier.source) as stream:
+            data = uniform.contents(stream)
+            found = uniform.archived_vectors(data) if data else None
+            rest: Any = BufferedReader(BytesIO(data)) if isinstance(data, bytes) else stream
+            records = _read_stream(rest, specifier, read_array, on_skip)
+            keys, vectors = found or stack_vectors(records, name)
+    finite = np.isfinite(vectors).all(axis=1)
+    _check_finite(vectors[finite.argmin()], name, keys[int(finite.argmin())])
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    ordered = [keys[row] for row in order]
+    return ordered, vectors if ordered == keys else vectors.take(order, axis=0)
 
 
 class KeyedTable:

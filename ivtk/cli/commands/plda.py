@@ -48,11 +48,11 @@ def apply_transform(
     model, _ = load_model(transform, Transform)
     writer, name = run.writer(ivectors_wspecifier), table_name(ivectors_rspecifier)
     for batch in parallel.batched(run.table(ivectors_rspecifier), lambda _: 1, _VECTORS_PER_BATCH):
-        keys, vectors = stack_vectors(iter(batch), name)
-        with blame(f"{name} and {transform}", batch[0][0]):
-            results = dict(zip(keys, model.apply(vectors).astype("float32"), strict=True))
-        for key, _ in batch:
-            writer.write(key, results[key])
+        keys, vectors = stack_vectors(batch, name)
+        with blame(f"{name} and {transform}", keys[0]):
+            results = model.apply(vectors).astype("float32")
+        for key, vector in zip(keys, results, strict=True):
+            writer.write(key, vector)
 
 
 @command("ark:ivectors.ark utt2spk new.plda")
