@@ -62,3 +62,41 @@ def real_data():
     folder = os.environ.get("IVTK_TEST_DATA")
     need(folder, "IVTK_TEST_DATA does not name the folder of real speech and Kaldi files")
     return Path(folder).resolve()
+
+
+TINY_VOICES = """\
+seed: 1
+rate: 8000
+noise-seconds: 3
+parts:
+  train: {speakers: 4, sessions: 2, seconds: 12}
+  dev: {speakers: 4, sessions: 2, seconds: 12}
+  eval: {speakers: 4, sessions: 2, seconds: 12}
+"""
+TINY_SIZES = """\
+train-ubm: {num-gauss: 8, num-frames: 10000}
+split-feats: {duration: 2}
+init-extractor: {ivector-dim: 12}
+tabulate-results: {bootstrap: 20}
+make-report: {bootstrap: 20}
+"""
+TINY_SRE = """\
+recipe: {min-duration: 10, extractor-passes: 2, enhance: false}
+truncate-feats.train: {duration: [2, 4]}
+truncate-feats.test: {duration: [2, 4]}
+"""
+TINY_MULTICONDITION = """\
+recipe: {extractor-passes: 2}
+prepare-task: {train-piece: 6, enroll-piece: 4, test-piece: 4}
+"""
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A folder with ten minutes of synthetic voices, noise, and settings to match."""
+    folder = tmp_path_factory.mktemp("tiny")
+    (folder / "voices.yaml").write_text(TINY_VOICES)
+    (folder / "sre.yaml").write_text(TINY_SIZES + TINY_SRE)
+    (folder / "multicondition.yaml").write_text(TINY_SIZES + TINY_MULTICONDITION)
+    Shell()("ivtk make-demo-corpus --definition voices.yaml .", cwd=folder)
+    return folder

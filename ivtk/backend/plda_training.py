@@ -66,23 +66,23 @@ def accumulate(model: Subspaces, scatter: Scatter) -> PldaSums:
     projection = precision @ model.speaker
     # In this rotation of y, the posterior covariance is diagonal for every count.
     values, rotation = np.linalg.eigh(model.speaker.T @ projection)
-    counts = scatter.counts[:, None]
-    variances = 1 / (1 + counts * values)
-    linear = counts * (scatter.means @ (projection @ rotation))
-    factors = variances * linear
+    levels, level, speakers = np.unique(scatter.counts, return_inverse=True, return_counts=True)
+    variances = 1 / (1 + levels[:, None] * values)  # one row for each distinct count
+    sums = scatter.counts[:, None] * scatter.means
+    loadings = projection @ rotation
+    factors = sums @ loadings
+    factors *= variances[level]
+    cross = sums.T @ factors
     log_likelihood = 0.5 * (
-        np.sum(linear * factors)
-        + np.log(variances).sum()
+        np.sum(loadings * cross)
+        + speakers @ np.log(variances).sum(axis=1)
         - np.sum(precision * scatter.total)
         - scatter.size * np.linalg.slogdet(2 * np.pi * model.within)[1]
     )
-    weighted = counts * factors
-    return PldaSums(
-        scatter.means.T @ weighted,
-        factors.T @ weighted + np.diag((counts * variances).sum(axis=0)),
-        factors.T @ factors + np.diag(variances.sum(axis=0)),
-        float(log_likelihood / scatter.size),
-    )
+    moments = factors.T @ factors + np.diag(speakers @ variances)
+    factors *= np.sqrt(scatter.counts)[:, None]
+    weighted_moments = factors.T @ factors + np.diag((speakers * levels) @ variances)
+    return PldaSums(cross, weighted_moments, moments, float(log_likelihood / scatter.size))
 
 
 def update(model: Subspaces, sums: PldaSums, scatter: Scatter) -> Subspaces:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,9 +47,10 @@ class Scatter:
     def size(self) -> int:
         return int(self.counts.sum())
 
-    @property
+    @cached_property
     def between(self) -> Array:
-        between: Array = (self.means.T * self.counts) @ self.means
+        scaled = self.means * np.sqrt(self.counts)[:, None]
+        between: Array = scaled.T @ scaled
         return between
 
     @property

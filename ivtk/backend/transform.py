@@ -64,6 +64,7 @@ class TransformOptions:
     whiten: bool = True
     wccn: bool = False  # whiten the within-speaker covariance instead of the total one
     normalize_length: bool = True
+    cap_dims: bool = False  # lower lda_dim to what the data allow, instead of failing
 
 
 def normalize_length(vectors: Array) -> Array:
@@ -89,13 +90,14 @@ def train_transform(
 
     if options.lda_dim:
         limit = min(len(scatter.counts) - 1, rank)
-        if options.lda_dim > limit:
+        if options.lda_dim > limit and not options.cap_dims:
             raise IvtkError(
                 f"LDA to {options.lda_dim} is past the limit of {limit} that "
                 f"{len(scatter.counts)} speakers and rank {rank} allow; lower --lda-dim"
             )
         matrix = whiten(scatter.total, scatter.size)
-        matrix = leading(matrix @ scatter.between @ matrix.T, options.lda_dim)[1].T @ matrix
+        kept = min(options.lda_dim, limit)
+        matrix = leading(matrix @ scatter.between @ matrix.T, kept)[1].T @ matrix
         matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
     if options.wccn:
         matrix = whiten(scatter.within, scatter.within_freedom)

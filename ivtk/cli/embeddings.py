@@ -19,6 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def transform_options(function: F) -> F:
     """The fields of TransformOptions, as options."""
     for option in (
+        flag("--cap-dims", "Lower each dimension to what the data allow, instead of failing."),
         flag("--normalize-length", "End with length normalisation.", True),
         flag("--wccn", "Whiten the within-speaker covariance instead of the total one."),
         flag("--whiten", "Whiten the total covariance.", True),
@@ -51,4 +52,6 @@ def fit_transform(
 ) -> Transform:
     transform, rank = train_transform(vectors, speakers, options)
     run.log(f"{len(vectors)} vectors of {vectors.shape[1]} values have rank {rank}")
+    if len(transform.matrix) < (options.lda_dim or 0):
+        run.log(f"lowered --lda-dim to {len(transform.matrix)}, which is all that the data allow")
     return transform

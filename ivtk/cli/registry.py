@@ -110,6 +110,7 @@ STAGES: dict[str, list[Entry]] = {
         Entry("fingerprint-inputs", "recipes", "Print a digest of a recipe's inputs"),
         Entry("lock-folder", "recipes", "Keep a second run out of a work folder"),
         Entry("list-versions", "info", "Print the versions of ivtk and its libraries"),
+        Entry("download-librispeech", "librispeech", "Download LibriSpeech's dev and test parts"),
     ],
 }
 COMMANDS = {entry.name: entry for entries in STAGES.values() for entry in entries}

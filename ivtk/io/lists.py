@@ -1,7 +1,6 @@
 """Text lists: utt2spk, spk2utt, utt2dur, scp files and their kind."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from io import BufferedReader
 
@@ -12,7 +11,6 @@ from ivtk.io.specifiers import is_specifier, parse_rspecifier
 from ivtk.io.streams import display_name, open_input
 
 _BLOCK_BYTES = 8 << 20
-_BLANKS = re.compile(r"[ \t]+")
 
 
 def list_source(name: str) -> str:
@@ -64,7 +62,7 @@ def read_entries(source: str) -> Iterator[tuple[str, str]]:
     name = display_name(source)
     seen: set[str] = set()
     for number, line in read_lines(source):
-        key, *rest = _BLANKS.split(line, maxsplit=1)
+        key, *rest = line.split(maxsplit=1)
         try:
             check_key(key)
             if not rest:
@@ -81,12 +79,12 @@ def read_entries(source: str) -> Iterator[tuple[str, str]]:
 
 def read_ids(name: str) -> set[str]:
     """The first column of any list."""
-    return {_BLANKS.split(line, maxsplit=1)[0] for _, line in read_lines(list_source(name))}
+    return {line.split(maxsplit=1)[0] for _, line in read_lines(list_source(name))}
 
 
 def read_groups(name: str) -> dict[str, list[str]]:
     """A list of `key member member ...` lines, such as spk2utt."""
-    groups = {key: _BLANKS.split(rest) for key, rest in read_entries(list_source(name))}
+    groups = {key: rest.split() for key, rest in read_entries(list_source(name))}
     if not groups:
         raise located("the list is empty; check the command that wrote it", name)
     for key, members in groups.items():
@@ -102,7 +100,7 @@ def read_map(name: str) -> dict[str, str]:
     if not values:
         raise located("the list is empty; check the command that wrote it", name)
     for key, value in values.items():
-        if " " in value or "\t" in value:
+        if " " in value or not value.isprintable():
             raise located(f"expected one value, not '{value[:60]}'; fix that line", name, key)
     return values
 

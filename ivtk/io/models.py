@@ -122,6 +122,8 @@ def read_model_file(name: str) -> tuple[Header, dict[str, Array]]:
 
 def read_model_stream(stream: IO[bytes]) -> tuple[Header, dict[str, Array]]:
     start = stream.read(len(MAGIC))
+    if not start:
+        raise IvtkError("the file is empty; rerun the command that wrote it")
     if start != MAGIC:
         from_kaldi = start.startswith((b"\0B", b"<"))
         raise IvtkError(

@@ -105,9 +105,8 @@ stage_plda() {
       data=$plda options=()
       [[ $plda != unnormalized ]] || data=multicondition options=(--normalize-length=false)
       cat "ivectors/$group"/{train,enroll}."$data" | compose - "$dir/speakers" >"$dir/$plda.utt2spk"
-      run_jobs 1 "$dir/log/$plda.log" \
-        ivtk train-plda "$(conf train-plda)" ${options[@]+"${options[@]}"} \
-        "scp:ivectors/$group/ivectors.scp" "$dir/$plda.utt2spk" "$dir/$plda"
+      train_plda "ivectors/$group/ivectors.scp" "$dir/$plda.utt2spk" "$dir/$plda" \
+        ${options[@]+"${options[@]}"}
     done
   done
 }

@@ -68,8 +68,7 @@ stage_plda() {
       "ark,scp:$dir/synthesized.ark,$dir/synthesized.scp"
     for plda in "${pldas[@]}"; do
       compose "$dir/$plda.sources" "$dir/speakers" >"$dir/$plda.utt2spk"
-      run_jobs 1 "$dir/log/$plda.log" \
-        ivtk train-plda "$(conf train-plda)" "scp:$dir/$plda.scp" "$dir/$plda.utt2spk" "$dir/$plda"
+      train_plda "$dir/$plda.scp" "$dir/$plda.utt2spk" "$dir/$plda"
     done
   done
 }

@@ -70,6 +70,12 @@ $(conf "$cuts") --frame-shift $6 --skip-short --suffix=-cut --cut2utt $split/JOB
   fi
 }
 
+# train_plda VECTORS_SCP UTT2SPK PLDA [OPTION...]
+train_plda() {
+  run_jobs 1 "$3.log" ivtk train-plda "$(conf train-plda)" "${@:4}" "scp:$1" "$2" "$3"
+  sed -n "s|^train-plda: lowered|  $3: lowered|p" "$3.log" >&4
+}
+
 # score_trials SCORES TESTS TRIALS COMMAND...: write the matrix table SCORES, sharded by test.
 # COMMAND is a scoring command up to its trials argument. TESTS lists the tests, one a line.
 score_trials() {

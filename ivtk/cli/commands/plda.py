@@ -103,14 +103,20 @@ def train_plda(
     output = run.open(plda)
     vectors, speakers = labelled_vectors(run, ivectors_rspecifier, utt2spk)
     run.log(f"training needs about {(3 * vectors.nbytes >> 20) + 100} MB of memory")
-    options = plda_training.PldaOptions(
-        speaker_dim, channel_dim, num_em_iters, shrink_within, shrink_between, smoothing
-    )
     with blame(f"{table_name(ivectors_rspecifier)} and {utt2spk}"):
+        transform = fit_transform(run, vectors, speakers, TransformOptions(**steps))
+        dims = {"speaker": speaker_dim, "channel": channel_dim}
+        for name, dim in dims.items():
+            if steps["cap_dims"] and dim and dim > len(transform.matrix):
+                dims[name] = len(transform.matrix)
+                run.log(f"lowered --{name}-dim to {dims[name]}, which is all that the data allow")
+        options = plda_training.PldaOptions(
+            dims["speaker"], dims["channel"], num_em_iters, shrink_within, shrink_between, smoothing
+        )
         model = plda_training.train_plda(
             vectors,
             speakers,
-            fit_transform(run, vectors, speakers, TransformOptions(**steps)),
+            transform,
             options,
             lambda n, value: run.log(f"iteration {n}: log-likelihood {value:.4f} a vector"),
         )

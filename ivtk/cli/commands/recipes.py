@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from ivtk.cli import registry
-from ivtk.cli.command import Command, arguments, command, require
+from ivtk.cli.command import Command, arguments, command, flag, require
 from ivtk.cli.run import Run
 from ivtk.errors import IvtkError, blame, located
 from ivtk.io.outputs import write_text_file
@@ -21,6 +21,8 @@ from ivtk.io.settings import read_settings
 from ivtk.resources import shipped
 
 _OWN_SECTION = "recipe"
+_SYNTHETIC_VOICES = "The voices are synthetic: these figures say nothing about accuracy."
+_SYNTHETIC_NOISE = "The added noise is synthetic."
 
 
 @command("my-recipes")
@@ -45,31 +47,30 @@ def run_recipe(run: Run, recipe: str, words: list[str]) -> None:
 @command("exp/demo")
 @click.option("--corpus", metavar="DIR", help="Real speech, in place of the synthetic voices.")
 @click.option("--noise", metavar="DIR", help="Real noise, in train/ and test/.")
+@flag("--robust", "Run the robust recipe as well. It needs --corpus.")
 @arguments("folder")
-def demo(run: Run, corpus: str | None, noise: str | None, folder: str) -> None:
+def demo(run: Run, corpus: str | None, noise: str | None, robust: bool, folder: str) -> None:
     """Run both papers' recipes on generated voices, and write their reports.
 
     The voices are synthetic. They show that the system runs, and say nothing of its accuracy.
     """
+    require(corpus or not robust, "--robust needs real speech; give --corpus")
     made = os.path.join(folder, "synthetic")
     if not (corpus and noise) and not os.path.exists(os.path.join(made, "README")):
         _call(["ivtk", "make-demo-corpus", made])
-    options = ["--corpus", corpus or os.path.join(made, "corpus")]
-    notes = [] if noise else ["The noise is synthetic."]
+    speech = ["--corpus", corpus or os.path.join(made, "corpus")]
+    noisy = ["--noise", noise or os.path.join(made, "noise")]
     if not corpus:
-        notes = ["The voices are synthetic: these figures say nothing about accuracy."]
-        options += ["--size", "demo"]
-    noise_options = ["--noise", noise or os.path.join(made, "noise")]
-    for recipe, extra, said in (
-        ("sre", [], [] if corpus else notes),
-        ("multicondition", noise_options, notes),
-    ):
-        said = [word for note in said for word in ("--note", note)]
-        _call(_recipe_command(recipe, *options, *extra, *said, os.path.join(folder, recipe)))
+        speech += ["--size", "demo", "--note", _SYNTHETIC_VOICES]
+    elif not noise:
+        noisy += ["--note", _SYNTHETIC_NOISE]
+    recipes = {"sre": speech, "multicondition": speech + noisy}
+    for recipe, options in (recipes | ({"robust": speech + noisy} if robust else {})).items():
+        _call(_recipe_command(recipe, *options, os.path.join(folder, recipe)))
         run.written += 1
-    for note in notes:
-        run.log(note)
-    run.log(f"open {folder}/sre/report.html and {folder}/multicondition/report.html")
+    if not (corpus and noise):
+        run.log(_SYNTHETIC_NOISE if corpus else _SYNTHETIC_VOICES)
+    run.log("open " + " and ".join(os.path.join(folder, name, "report.html") for name in recipes))
 
 
 def _recipe_command(recipe: str, *words: str) -> list[str]:

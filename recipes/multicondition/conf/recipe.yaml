@@ -21,5 +21,6 @@ acc-stats.train: {order: 1}
 acc-extractor:
 update-extractor:
 
+train-plda: {cap-dims: true}
 tabulate-results: {costs: sre08}
 make-report: {costs: sre08}

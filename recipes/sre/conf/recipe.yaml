@@ -27,6 +27,7 @@ truncate-feats.test: {duration: [5, 10, 20, 40], offset: random}
 estimate-dur-cov: {scaling: paper}
 synth-ivectors: {num-copies: 4}
 
+train-plda: {cap-dims: true}
 score-plda:
 calibrate-linear:
 calibrate-qmf:

@@ -5,4 +5,3 @@ train-ubm: {num-gauss: 32, num-frames: 50000}
 split-feats: {duration: 5}
 init-extractor: {ivector-dim: 40}
 truncate-feats.test: {max-cuts: 4}
-train-plda:
