@@ -9,6 +9,7 @@ import numpy as np
 
 from ivtk.arrays import Array
 from ivtk.backend.enrolment import MODES, CosineScorer, Enrolment, PldaScorer
+from ivtk.backend.four_covariance import FourCovariance, FourCovarianceScorer
 from ivtk.backend.plda import Plda
 from ivtk.backend.scoring import Scorer, score_trials
 from ivtk.backend.transform import Transform
@@ -110,6 +111,38 @@ def score_cosine(run: Run, transform: str | None, **job: Any) -> None:
             return CosineScorer(model, enrolment)
 
     _score(run, make_scorer, **job)
+
+
+@command("--enroll-map spk2utt four-cov ark:ivectors.ark ark:ivectors.ark trials new.scores")
+@click.argument("model")
+@scoring_options
+def score_four_cov(run: Run, model: str, **job: Any) -> None:
+    """Score long enrolments against short tests. TRIALS and SCORES are as in score-plda."""
+    loaded, _ = load_model(model, FourCovariance)
+
+    def make_scorer(_: Sequence[str], enrolment: Enrolment) -> Scorer:
+        with blame(f"{table_name(job['enroll_rspecifier'])} and {model}"):
+            return FourCovarianceScorer(loaded, enrolment)
+
+    _score(run, make_scorer, **job)
+
+
+@command("scores other.scores new.scores")
+@click.argument("systems", nargs=-1, required=True)
+@click.argument("scores")
+def average_scores(run: Run, systems: list[str], scores: str) -> None:
+    """Fuse systems with equal weights, on the trials of the first.
+
+    This suits S-normalised scores, and a development set too small for calibrate-linear --fuse.
+    """
+    first = read_scores(systems[0])
+    total = first.values.astype(np.float64)
+    for name in systems[1:]:
+        other = read_scores(name)
+        with blame(name):
+            total += other.at(first.trials)
+    write_scores(run, scores, Scores(first.trials, total / len(systems)))
+    run.read, run.written = len(systems) * len(total), len(total)
 
 
 @command("scores ark:scores.ark")
