@@ -1,0 +1,238 @@
+"""Cepstra, with the conventions of Kaldi or of python-speech-features."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from ivtk.arrays import Array, blocks
+from ivtk.errors import IvtkError
+from ivtk.frontend.frames import excerpt, frame_view
+
+# Features are defined on the 16-bit scale, as in Kaldi.
+SAMPLE_SCALE = 32768.0
+ENERGY_FLOOR = float(np.finfo(np.float32).eps)
+_PSF_FLOOR = float(np.finfo(np.float64).eps)
+_PSF_FFT_SIZE = 512
+_MOST_FRAME_SAMPLES = 1 << 15
+_MOST_FILTERS = 1024
+# Up to this FFT size one matrix product beats the FFT, as it also does pre-emphasis and window.
+_MOST_FOLDED_SIZE = 512
+_BLOCK_VALUES = 1 << 17  # a block of frames and its spectra stay in the cache
+
+# Of the phase 0..2 pi across the frame, and of the Blackman coefficient.
+WINDOWS: dict[str, Callable[[Array, float], Array]] = {
+    "hamming": lambda phase, _: 0.54 - 0.46 * np.cos(phase),
+    "hanning": lambda phase, _: 0.5 - 0.5 * np.cos(phase),
+    "povey": lambda phase, _: (0.5 - 0.5 * np.cos(phase)) ** 0.85,
+    "sine": lambda phase, _: np.sin(phase / 2),
+    "blackman": lambda phase, c: c - 0.5 * np.cos(phase) + (0.5 - c) * np.cos(2 * phase),
+    "rectangular": lambda phase, _: np.ones_like(phase),
+}
+
+
+@dataclass(frozen=True)
+class MfccOptions:
+    """Kaldi's options under Kaldi's names, with its defaults apart from dither."""
+
+    sample_frequency: float = 16000.0  # 0: whatever the recording has; see at_rate
+    frame_length: float = 25.0
+    frame_shift: float = 10.0
+    snip_edges: bool = True
+    dither: float = 0.0
+    remove_dc_offset: bool = True
+    preemphasis_coefficient: float = 0.97
+    window_type: str = "povey"
+    blackman_coeff: float = 0.42
+    round_to_power_of_two: bool = True
+    num_mel_bins: int = 23
+    frequency_scale: str = "mel"
+    low_freq: float = 20.0
+    high_freq: float = 0.0
+    num_ceps: int = 13
+    use_energy: bool = True
+    raw_energy: bool = True
+    energy_floor: float = 0.0
+    cepstral_lifter: float = 22.0
+    htk_compat: bool = False
+    convention: str = "kaldi"  # or "psf": its framing, pre-emphasis, filters and energy
+
+    def at_rate(self, rate: float) -> "MfccOptions":
+        return self if self.sample_frequency else replace(self, sample_frequency=rate)
+
+    def frame_samples(self) -> tuple[int, int]:
+        """The length and the shift of frames."""
+        rounding = 0.5 if self.convention == "psf" else 0.0
+        length = self.sample_frequency * 0.001 * self.frame_length + rounding
+        shift = self.sample_frequency * 0.001 * self.frame_shift + rounding
+        if not (2 <= length <= _MOST_FRAME_SAMPLES and 1 <= shift <= _MOST_FRAME_SAMPLES):
+            raise IvtkError(
+                f"frames and shifts must have 2 to {_MOST_FRAME_SAMPLES} samples; "
+                "change --frame-length, --frame-shift or --sample-frequency"
+            )
+        return int(length), int(shift)
+
+
+_TELEPHONE = MfccOptions(8000.0, 30.0, window_type="hamming", high_freq=-200.0, num_ceps=20)
+PRESETS = {
+    "duration": replace(_TELEPHONE, num_mel_bins=24),
+    "multicondition": replace(_TELEPHONE, frame_shift=15.0, num_mel_bins=27),
+    "kaldi": MfccOptions(),
+    "psf": MfccOptions(
+        sample_frequency=0.0,
+        remove_dc_offset=False,
+        window_type="rectangular",
+        num_mel_bins=26,
+        low_freq=0.0,
+        raw_energy=False,
+        convention="psf",
+    ),
+}
+
+
+def count_frames(num_samples: int, options: MfccOptions) -> int:
+    length, shift = options.frame_samples()
+    if options.convention == "psf":
+        count = 1 + max(-((length - num_samples) // shift), 0)
+    elif options.snip_edges:
+        count = 1 + (num_samples - length) // shift
+    else:
+        count = (num_samples + shift // 2) // shift
+    if num_samples < length:
+        raise IvtkError(
+            f"{1000 * num_samples / options.sample_frequency:.3g} ms of audio is too short for "
+            f"one frame of {options.frame_length:g} ms; leave it out"
+        )
+    return count
+
+
+def frame_blocks(samples: Array, options: MfccOptions) -> Iterator[tuple[slice, Array]]:
+    """Runs of frame numbers, each with a float32 copy of its frames (frames, length)."""
+    length, shift = options.frame_samples()
+    psf = options.convention == "psf"
+    first = 0 if psf or options.snip_edges else shift // 2 - length // 2
+    for rows in blocks(count_frames(len(samples), options), _BLOCK_VALUES // length):
+        start, stop = first + rows.start * shift, first + (rows.stop - 1) * shift + length
+        if psf:  # pre-emphasis of the whole signal, and then zeros to fill the last frame
+            piece = excerpt(samples, start - 1, stop, mirror=False)
+            piece = piece[1:] - options.preemphasis_coefficient * piece[:-1]
+            piece[max(len(samples) - start, 0) :] = 0
+        else:
+            piece = excerpt(samples, start, stop)
+        yield rows, frame_view(piece, length, shift).astype(np.float32, order="C")
+
+
+def _filterbank(options: MfccOptions, fft_size: int) -> Array:
+    """(filters, fft_size // 2 + 1)."""
+    rate, count = options.sample_frequency, options.num_mel_bins
+    low = options.low_freq
+    high = options.high_freq if options.high_freq > 0 else rate / 2 + options.high_freq
+    if not 0 <= low < high <= rate / 2:
+        raise IvtkError(
+            f"filters from {low:g} to {high:g} Hz do not fit audio of {rate:g} Hz; "
+            "change --low-freq or --high-freq"
+        )
+    if options.convention == "psf" and options.frequency_scale == "mel":
+        from python_speech_features import get_filterbanks
+
+        return np.asarray(get_filterbanks(count, fft_size, rate, low, high))
+    hertz = np.r_[low, high, np.arange(fft_size // 2 + 1) * rate / fft_size]
+    scale = np.log1p(hertz / 700) if options.frequency_scale == "mel" else hertz
+    places = (scale[2:] - scale[0]) / (scale[1] - scale[0]) * (count + 1)
+    filters: Array = np.maximum(1 - abs(places - np.arange(1, count + 1)[:, None]), 0)
+    filters[:, -1] = 0  # Kaldi leaves out the last bin
+    if not filters.any(axis=1).all():
+        raise IvtkError(f"with {count} filters some are empty; lower --num-mel-bins")
+    return filters
+
+
+def _liftered_dct(options: MfccOptions) -> Array:
+    """(filters, cepstra)."""
+    count, lifter = options.num_mel_bins, options.cepstral_lifter
+    orders = np.arange(options.num_ceps)
+    dct: Array = np.cos(np.pi / count * np.outer(np.arange(count) + 0.5, orders))
+    dct *= np.sqrt(np.where(orders == 0, 1, 2) / count)
+    if options.convention == "psf":
+        import python_speech_features
+
+        return np.asarray(python_speech_features.lifter(dct, lifter))
+    return dct * (1 + lifter / 2 * np.sin(np.pi * orders / lifter)) if lifter else dct
+
+
+class _Analysis:
+    """The matrices that take frames to cepstra."""
+
+    def __init__(self, options: MfccOptions) -> None:
+        if not options.num_ceps <= options.num_mel_bins <= _MOST_FILTERS:
+            raise IvtkError(f"give --num-ceps <= --num-mel-bins <= {_MOST_FILTERS}")
+        if options.window_type not in WINDOWS or options.frequency_scale not in ("mel", "linear"):
+            raise IvtkError("unknown window type or frequency scale; see compute-mfcc --help")
+        length, _ = options.frame_samples()
+        psf = options.convention == "psf"
+        padded = 1 << (length - 1).bit_length() if options.round_to_power_of_two else length
+        self.fft_size = size = _PSF_FFT_SIZE if psf else padded
+        self.floor = _PSF_FLOOR if psf else ENERGY_FLOOR
+        self.preemphasis = 0.0 if psf else options.preemphasis_coefficient
+        phase = np.linspace(0, 2 * np.pi, length)
+        self.window = SAMPLE_SCALE * WINDOWS[options.window_type](phase, options.blackman_coeff)
+        self.averager = np.full(length, 1 / length, np.float32)
+        self.dct = _liftered_dct(options).astype(np.float32)
+
+        # One more filter gives the energy after the window, by Parseval's theorem.
+        bins = np.arange(size // 2 + 1)
+        total = np.where(psf or (2 * bins % size == 0), 1, 2) / size
+        filters = _filterbank(options, size) / (size if psf else 1)
+        if options.use_energy and not options.raw_energy:
+            filters = np.vstack([filters, total])
+        self.folded: Array | None = None
+        if size <= _MOST_FOLDED_SIZE:
+            used = filters.any(axis=0)
+            filters = filters[:, used]
+            self.folded = self._fft(np.eye(length))[:, used].astype(np.complex64, order="C")
+            self.folded = self.folded.view(np.float32)
+        # Real and imaginary parts lie side by side, so the product also adds their squares.
+        self.filters = np.repeat(filters.T, 2, axis=0).astype(np.float32, order="C")
+
+    def _fft(self, frames: Array) -> Array:
+        emphasised = frames - self.preemphasis * np.c_[frames[:, :1], frames[:, :-1]]
+        return np.fft.rfft(emphasised * self.window.astype(frames.dtype), self.fft_size)
+
+    def log_bands(self, frames: Array) -> Array:
+        parts = self._fft(frames).view(np.float32) if self.folded is None else frames @ self.folded
+        bands: Array = np.square(parts, out=parts) @ self.filters
+        np.log(np.maximum(bands, self.floor, out=bands), out=bands)
+        return bands
+
+
+_analysis = lru_cache(maxsize=16)(_Analysis)
+
+
+def compute_mfcc(
+    samples: Array, options: MfccOptions, rng: "np.random.Generator | None" = None
+) -> Array:
+    """(frames, num_ceps) from mono samples in [-1, 1]. `rng` draws the dither, if there is any."""
+    analysis = _analysis(options)
+    feats = np.empty((count_frames(len(samples), options), options.num_ceps), np.float32)
+    for rows, frames in frame_blocks(samples, options):
+        if options.dither:
+            rng = rng or np.random.default_rng(0)
+            frames += rng.standard_normal(frames.shape, np.float32) * (
+                options.dither / SAMPLE_SCALE
+            )
+        if options.remove_dc_offset:
+            frames -= (frames @ analysis.averager)[:, None]
+        bands = analysis.log_bands(frames)
+        np.matmul(bands[:, : options.num_mel_bins], analysis.dct, out=feats[rows])
+        if options.use_energy and options.raw_energy:
+            energy = np.vecdot(frames, frames) * SAMPLE_SCALE**2
+            feats[rows, 0] = np.log(np.maximum(energy, analysis.floor))
+        elif options.use_energy:
+            feats[rows, 0] = bands[:, -1]
+    if options.use_energy and options.energy_floor > 0:
+        np.maximum(feats[:, 0], math.log(options.energy_floor), out=feats[:, 0])
+    if options.htk_compat:
+        feats[:, 0] *= 1 if options.use_energy else math.sqrt(2)
+        feats = np.roll(feats, -1, axis=1)
+    return feats
