@@ -25,7 +25,7 @@ STAGES: dict[str, list[Entry]] = {
         Entry("fix-data", "data", "Sort a data directory and drop incomplete entries"),
         Entry("subset-data", "data", "Write part of a data directory"),
         Entry("combine-data", "data", "Join data directories"),
-        Entry("anchor-data", "excerpts", "Copy a data directory to work from any folder"),
+        Entry("gather-task", "excerpts", "Copy a task without its eval labels"),
         Entry("sample-segments", "excerpts", "List random excerpts of each utterance"),
         Entry("split-data", "data", "Split a data directory for parallel jobs"),
         Entry("split-list", "data", "Split an scp for parallel jobs"),
