@@ -76,9 +76,10 @@ def _header_rows(width: int) -> int:
 
 
 class StatisticsCollector:
-    """Features to statistics, for one UBM."""
+    """Features to statistics, for one UBM. Each frame counts as `scale` frames."""
 
-    def __init__(self, aligner: Aligner, order: int = 1) -> None:
+    def __init__(self, aligner: Aligner, order: int = 1, scale: float = 1.0) -> None:
+        self._scale = scale
         self._aligner = aligner
         self._order = order
         self._fingerprint = aligner.ubm.fingerprint
@@ -93,6 +94,7 @@ class StatisticsCollector:
             sums = np.add(sums, part, dtype=np.float64)
         gaussians = np.flatnonzero(sums[:, 0])
         sums = sums.take(gaussians, axis=0)
+        sums *= self._scale
         end = 1 + features.shape[1]
         second = sums[:, end:] if self._order == 2 else None
         return Statistics(self._fingerprint, gaussians, sums[:, 0], sums[:, 1:end], second)

@@ -52,7 +52,7 @@ stage_ubm() {
   done
 }
 
-extractor_settings=(split-feats acc-stats.train init-extractor recipe.extractor-passes)
+extractor_settings=(split-feats acc-stats acc-stats.train init-extractor recipe.extractor-passes)
 stage_extractor() {
   local group
   for group in $(groups); do

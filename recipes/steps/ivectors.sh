@@ -42,7 +42,7 @@ train_extractor() {
     count=$(split_feats "$feats" "$split")
     run_jobs "$count" "$split/log/stats.JOB.log" \
       ivtk split-feats "$(conf split-feats)" --frame-shift "$5" "scp:$split/JOB.scp" ark:- '|' \
-      ivtk acc-stats "$(conf acc-stats.train)" "$ubm" ark:- "ark:$split/JOB.stats"
+      ivtk acc-stats "$(conf acc-stats)" "$(conf acc-stats.train)" "$ubm" ark:- "ark:$split/JOB.stats"
     run_jobs 1 "$dir/log/start.log" \
       ivtk init-extractor "$(conf init-extractor)" "$ubm" "$dir/0.model"
     iterate "$dir" "$count" "$4" acc-extractor update-extractor "ark:$split/JOB.stats"
@@ -61,7 +61,7 @@ extract_ivectors() {
 $(conf "$cuts") --frame-shift $6 --skip-short --suffix=-cut --cut2utt $split/JOB.cut2utt \
 --cut2dur $split/JOB.cut2dur $source ark:- |"
   run_jobs "$count" "$split/log/extract.JOB.log" \
-    ivtk acc-stats "$ubm" "$source" ark:- '|' \
+    ivtk acc-stats "$(conf acc-stats)" "$ubm" "$source" ark:- '|' \
     ivtk extract-ivector "$extractor" ark:- "ark,scp:$split/JOB.ark,$split/JOB.ivectors"
   gather "$count" "$split/JOB.ivectors" "$dir/ivectors.scp"
   if [[ -n $cuts ]]; then

@@ -9,6 +9,7 @@ from ivtk.arrays import Array
 from ivtk.cli.accumulators import KeyLog, sum_accumulators
 from ivtk.cli.command import (
     COUNT,
+    POSITIVE,
     Number,
     Shard,
     arguments,
@@ -43,19 +44,27 @@ ivector_dim_option = click.option(
 @click.option(
     "--min-post", type=Number(0, 1, max_open=True), default=0.025, help="Least posterior kept."
 )
+@click.option(
+    "--posterior-scale",
+    type=POSITIVE,
+    default=1.0,
+    help="Count each frame as this much, since neighbours are correlated. Use one value throughout.",
+)
 @arguments("ubm", "feats_rspecifier", "stats_wspecifier")
 def acc_stats(
     run: Run,
     order: int,
     num_gselect: int,
     min_post: float,
+    posterior_scale: float,
     ubm: str,
     feats_rspecifier: str,
     stats_wspecifier: str,
 ) -> None:
     """Compute each recording's Baum-Welch statistics, as one matrix."""
     model, _ = models.load_model(ubm, Ubm)
-    collect = StatisticsCollector(Aligner(model, Pruning(num_gselect, min_post)), order)
+    aligner = Aligner(model, Pruning(num_gselect, min_post))
+    collect = StatisticsCollector(aligner, order, posterior_scale)
     writer = run.writer(stats_wspecifier)
     for key, record in run.map_records(
         lambda _, feats: writer.encode(collect(feats).to_matrix()),

@@ -17,6 +17,7 @@ normalize-feats: {norm-vars: true}
 
 acc-ubm:
 update-ubm:
+acc-stats:
 acc-stats.train: {order: 1}
 acc-extractor:
 update-extractor:

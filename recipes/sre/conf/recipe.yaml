@@ -18,6 +18,7 @@ warp-feats: {window-frames: 301}
 
 acc-ubm:
 update-ubm:
+acc-stats:
 acc-stats.train: {order: 2}
 acc-extractor:
 update-extractor:
