@@ -48,7 +48,7 @@ ivector_dim_option = click.option(
     "--posterior-scale",
     type=POSITIVE,
     default=1.0,
-    help="Count each frame as this much, since neighbours are correlated. Use one value throughout.",
+    help="Weight of a frame, as neighbours are correlated. Use one value throughout.",
 )
 @arguments("ubm", "feats_rspecifier", "stats_wspecifier")
 def acc_stats(
