@@ -122,13 +122,14 @@ class AudioInput:
 segments_option = click.option(
     "--segments", metavar="FILE", help="Cut the recordings: `utterance recording start end` lines."
 )
+channel_option = click.option(
+    "--channel",
+    type=click.IntRange(min=-1),
+    default=-1,
+    help="The channel to use: 0 is the first, and -1 expects mono.",
+)
 _INPUT_OPTIONS: list[Decorator] = [
-    click.option(
-        "--channel",
-        type=click.IntRange(min=-1),
-        default=-1,
-        help="The channel to use: 0 is the first, and -1 expects mono.",
-    ),
+    channel_option,
     click.option(
         "--sample-frequency",
         type=Number(100, MOST_RATE),
@@ -171,7 +172,10 @@ def _gather(options: list[Decorator], gather: Callable[[dict[str, Any]], None]) 
             gather(values)
             function(run, **values)
 
-        return functools.reduce(lambda f, option: option(f), reversed(options), gathered)
+        decorated: Callback = gathered
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 

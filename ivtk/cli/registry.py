@@ -39,6 +39,15 @@ STAGES: dict[str, list[Entry]] = {
         Entry("copy-audio", "audio", "Decode, cut and resample audio into WAV records"),
         Entry("join-audio", "audio", "Join audio files into one WAV"),
         Entry("compute-audio-durations", "audio", "List the seconds of each recording or segment"),
+        Entry("enhance-audio", "audio_quality", "Reduce noise with a Wiener filter"),
+        Entry("estimate-snr", "audio_quality", "Estimate signal-to-noise ratios"),
+        Entry("add-noise", "augment_noise", "Add recorded noise at an SNR"),
+        Entry("add-noise-data", "augment_noise", "Make a noisy copy of a data directory"),
+        Entry("perturb-speed", "augment", "Change speed and pitch together"),
+        Entry("add-reverb", "augment", "Add the reverberation of random rooms"),
+        Entry("filter-channel", "augment", "Apply random band limits and equalisation"),
+        Entry("decode-phones", "phones", "Decode English phones into a CTM file"),
+        Entry("count-phones", "phones", "Count the phones in cuts of each duration"),
     ],
     "Features": [
         Entry("compute-mfcc", "features_mfcc", "Compute cepstra from audio"),
@@ -51,6 +60,7 @@ STAGES: dict[str, list[Entry]] = {
         Entry("compute-durations", "features_cuts", "List the seconds of features or speech marks"),
         Entry("truncate-feats", "features_cuts", "Cut features to exact durations"),
         Entry("split-feats", "features_cuts", "Split features into near-equal pieces"),
+        Entry("detect-speech-vq", "speech_vq", "Mark speech frames in noisy audio"),
     ],
     "I-vectors": [
         Entry("train-ubm", "ubm", "Train a diagonal UBM"),

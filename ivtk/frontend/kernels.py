@@ -9,10 +9,11 @@ import numpy as np
 from ivtk.arrays import Array
 
 F = TypeVar("F", bound=Callable[..., object])
+_SPEECH_SNR = np.float32(10**1.5)
 
 
 def compiled(function: F) -> F:
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    options = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder for the cache can be written
@@ -33,3 +34,35 @@ def sliding_ranks(columns: Array, scores: Array, out: Array) -> None:
             for index in range(window):
                 rank = np.int32(rank + (values[index] < centre) + (values[index] <= centre))
             out[column, frame] = scores[rank]
+
+
+@compiled
+def two_biquads(samples: Array, sections: Array, out: Array) -> None:
+    """Each of the two rows of `sections` is (b0, b1, b2, a1, a2)."""
+    p, q = sections[0], sections[1]
+    p1 = p2 = q1 = q2 = 0.0
+    for index in range(len(samples)):
+        x = samples[index] + 1e-18  # or digital silence would decay into slow, denormal numbers
+        y = p[0] * x + p1
+        p1, p2 = p[1] * x + p2 - p[3] * y, p[2] * x - p[4] * y
+        out[index] = z = q[0] * y + q1
+        q1, q2 = q[1] * y + q2 - q[3] * z, q[2] * y - q[4] * z
+
+
+@compiled
+def track_noise(power: Array, level: Array, presence: Array, noise: Array) -> None:
+    """Gerkmann and Hendriks's tracker. `level` and the smoothed `presence` are its state."""
+    f = np.float32
+    for t in range(len(power)):
+        y = power[t]
+        for k in range(len(y)):
+            # exp(x) as a Taylor series of exp(x / 16), squared four times, which vectorises.
+            x = min(y[k] / level[k] * (_SPEECH_SNR / (f(1) + _SPEECH_SNR)), f(32)) / f(16)
+            odds = f(1) + x * (f(1) + x * (f(1 / 2) + x * (f(1 / 6) + x * f(1 / 24))))
+            for _ in range(4):
+                odds *= odds
+            p = odds / (odds + f(1) + _SPEECH_SNR)
+            presence[k] = f(0.9) * presence[k] + f(0.1) * p
+            p = min(p, f(0.99)) if presence[k] > f(0.99) else p
+            level[k] = max(level[k] + f(0.2) * (f(1) - p) * (y[k] - level[k]), f(1e-19))
+            noise[t, k] = level[k]

@@ -95,9 +95,11 @@ class Encoded(NamedTuple):
             samples = np.frombuffer(self.data, order + "i2")
             return Decoded(samples.reshape(-1, header.channels), header.rate)
         data = self.data
-        if header.unused_top_bits:
+        if header.padded:
+            # The standard pads the low byte with zeros. ALSA and others pad the high one.
             words = np.frombuffer(data, order + "i4")
-            data = (words << header.unused_top_bits).astype(words.dtype).tobytes()
+            if (words & 0xFF).any() and words.min() >= -(1 << 23) and words.max() < 1 << 24:
+                data = (words << 8).astype(words.dtype).tobytes()
         samples = audio_codecs.decode_plain(data, header.channels, header.coding, header.big_endian)
         return Decoded(samples, header.rate)
 

@@ -50,7 +50,7 @@ class Header(NamedTuple):
     data_bytes: int | None  # None where the writer did not know
     raw: bytes
     trailing_bytes: int = 0  # of the chunks after the samples
-    unused_top_bits: int = 0
+    padded: bool = False  # 24 bits in 32
 
 
 def _damaged(what: str) -> IvtkError:
@@ -94,10 +94,9 @@ def read_wav_header(stream: BufferedReader, mark: bytes) -> Header:
     tag, channels, rate, _, frame_bytes, bits = struct.unpack_from(order + "HHIIHH", layout)
     _check_layout(rate, channels, frame_bytes)
     width = frame_bytes // channels
-    # ALSA's 24 bits in the low end of 32. An extensible header puts them in the high end.
-    unused_top_bits = 8 if (tag, bits, width) == (1, 24, 4) else 0
+    valid_bits = bits
     if tag == _EXTENSIBLE and len(layout) >= 28:
-        (tag,) = struct.unpack_from(order + "I", layout, 24)
+        valid_bits, _, tag = struct.unpack_from(order + "HII", layout, 18)
     coding = _WAV_CODINGS.get((tag, width), "packed")
     plain = any(tag == known for known, _ in _WAV_CODINGS)
     fits = (bits + 7) // 8 == width or (bits, width) == (24, 4)
@@ -119,7 +118,7 @@ def read_wav_header(stream: BufferedReader, mark: bytes) -> Header:
         size if known and size else None,
         bytes(raw),
         max(trailing, 0),
-        unused_top_bits,
+        (coding, valid_bits) == ("PCM_32", 24),
     )
 
 

@@ -1,0 +1,52 @@
+"""Commands that measure and reduce noise."""
+
+import click
+
+from ivtk.arrays import Array
+from ivtk.cli.audio_options import AudioInput, audio_options
+from ivtk.cli.command import FRACTION, Number, arguments, command, flag
+from ivtk.cli.run import Run
+from ivtk.frontend import enhance, noise
+from ivtk.io.audio import Audio
+
+
+@command("scp:wav.scp ark:enhanced.ark")
+@audio_options
+@click.option(
+    "--smoothing", type=FRACTION, default=0.98, help="Weight of the last frame in the prior SNR."
+)
+@click.option(
+    "--min-prior-snr",
+    type=Number(-60, 60),
+    default=-15.0,
+    help="In dB. A higher floor removes less noise, and distorts less.",
+)
+@flag("--raise-quiet", "Amplify output that peaks below -24 dB, to keep its precision.", True)
+@arguments("wav_rspecifier", "wav_wspecifier")
+def enhance_audio(
+    run: Run,
+    source: AudioInput,
+    smoothing: float,
+    min_prior_snr: float,
+    raise_quiet: bool,
+    wav_rspecifier: str,
+    wav_wspecifier: str,
+) -> None:
+    """Reduce noise with a Wiener filter, tracking the noise by IMCRA."""
+
+    def clean(_: str, audio: Audio) -> Array:
+        enhanced = enhance.enhance(audio.samples, audio.rate, smoothing, min_prior_snr)
+        return enhance.fit_level(enhanced, raise_quiet)
+
+    source.write_audio(run, clean, wav_rspecifier, wav_wspecifier)
+
+
+@command("scp:wav.scp utt2snr")
+@audio_options
+@arguments("wav_rspecifier", "utt2snr")
+def estimate_snr(run: Run, source: AudioInput, wav_rspecifier: str, utt2snr: str) -> None:
+    """Write `key dB` lines: the signal-to-noise ratio, estimated from the audio alone."""
+    output = run.open(utt2snr)
+    for key, snr in source.map(run, lambda _, audio: noise.estimate_snr(*audio), wav_rspecifier):
+        output.write_text(f"{key} {snr:.3f}\n")
+        run.written += 1
