@@ -17,6 +17,10 @@ STAGES: dict[str, list[Entry]] = {
         Entry("demo", "recipes", "Run both papers' recipes on generated voices"),
         Entry("run-recipe", "recipes", "Run an installed recipe"),
         Entry("copy-recipes", "recipes", "Copy the recipes out for editing"),
+        Entry("verify", "system", "Say whether two recordings have the same speaker"),
+        Entry("identify", "system", "Rank enrolled speakers for a recording"),
+        Entry("pack-subsystem", "system_packing", "Store a front end with its models"),
+        Entry("pack-system", "system_packing", "Write the system that verify reads"),
     ],
     "Data": [
         Entry("copy-table", "tables", "Copy, convert, index or subset a table"),
