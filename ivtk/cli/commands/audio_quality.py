@@ -6,7 +6,7 @@ from ivtk.arrays import Array
 from ivtk.cli.audio_options import AudioInput, audio_options
 from ivtk.cli.command import FRACTION, Number, arguments, command, flag
 from ivtk.cli.run import Run
-from ivtk.frontend import enhance, noise
+from ivtk.frontend import enhance, snr
 from ivtk.io.audio import Audio
 
 
@@ -47,6 +47,6 @@ def enhance_audio(
 def estimate_snr(run: Run, source: AudioInput, wav_rspecifier: str, utt2snr: str) -> None:
     """Write `key dB` lines: the signal-to-noise ratio, estimated from the audio alone."""
     output = run.open(utt2snr)
-    for key, snr in source.map(run, lambda _, audio: noise.estimate_snr(*audio), wav_rspecifier):
-        output.write_text(f"{key} {snr:.3f}\n")
+    for key, ratio in source.map(run, lambda _, audio: snr.estimate_snr(*audio), wav_rspecifier):
+        output.write_text(f"{key} {ratio:.3f}\n")
         run.written += 1
