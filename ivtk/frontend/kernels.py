@@ -9,6 +9,7 @@ import numpy as np
 from ivtk.arrays import Array
 
 F = TypeVar("F", bound=Callable[..., object])
+_TILE = 1024
 _SPEECH_SNR = np.float32(10**1.5)
 
 
@@ -24,16 +25,34 @@ def compiled(function: F) -> F:
 def sliding_ranks(columns: Array, scores: Array, out: Array) -> None:
     """out = scores[2 * (mean rank - 1)], within a window that slides along each row."""
     window = (len(scores) + 1) // 2
-    count = columns.shape[1]
+    half, count = window // 2, columns.shape[1]
+    inner_stop = count - window + half + 1
+    one, zero = np.float32(1), np.float32(0)
+    ranks = np.empty(_TILE, np.float32)
     for column in range(len(columns)):
-        for frame in range(count):
-            start = min(max(frame - window // 2, 0), count - window)
-            values = columns[column, start : start + window]
-            centre = columns[column, frame]
-            rank = np.int32(-1)
-            for index in range(window):
-                rank = np.int32(rank + (values[index] < centre) + (values[index] <= centre))
-            out[column, frame] = scores[rank]
+        values = columns[column]
+        first = 0
+        # Tiles of frames, so that the innermost loops are long and vectorise.
+        while first < count:
+            stop = half if first < half else inner_stop if first < inner_stop else count
+            centres = values[first : min(stop, first + _TILE)]
+            start = min(max(first - half, 0), count - window)
+            for k in range(len(centres)):
+                ranks[k] = zero
+            for offset in range(start, start + window):
+                if half <= first < inner_stop:
+                    others = values[offset:]
+                    for k in range(len(centres)):
+                        below = one if others[k] < centres[k] else zero
+                        ranks[k] += below + (one if others[k] <= centres[k] else zero)
+                else:  # near an edge, all frames share one window
+                    other = values[offset]
+                    for k in range(len(centres)):
+                        below = one if other < centres[k] else zero
+                        ranks[k] += below + (one if other <= centres[k] else zero)
+            for k in range(len(centres)):
+                out[column, first + k] = scores[int(ranks[k]) - 1]
+            first += len(centres)
 
 
 @compiled

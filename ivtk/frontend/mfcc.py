@@ -182,7 +182,7 @@ class _Analysis:
 
         # One more filter gives the energy after the window, by Parseval's theorem.
         bins = np.arange(size // 2 + 1)
-        total = np.where(psf or (2 * bins % size == 0), 1, 2) / size
+        total = np.where(psf | (2 * bins % size == 0), 1, 2) / size
         filters = _filterbank(options, size) / (size if psf else 1)
         if options.use_energy and not options.raw_energy:
             filters = np.vstack([filters, total])

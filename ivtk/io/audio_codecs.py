@@ -1,5 +1,6 @@
 """Compressed audio: FLAC, Ogg, MP3 and the rest through libsndfile, and shorten."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -10,11 +11,15 @@ import numpy as np
 from ivtk import limits
 from ivtk.arrays import Array
 from ivtk.errors import IvtkError
+from ivtk.io.audio_mp3 import with_stated_length
 
 _BLOCK_VALUES = 1 << 20
 _UNKNOWN_FRAMES = 1 << 62
 _OGG_PAGE_BYTES = 65307
 _OGG_LAST_PAGE = 4
+# libsndfile shortens these forms to fit the file, and says so only in its log.
+_SHORTENED_FORMS = ("AIFF", "AU", "CAF", "W64")
+_CORRECTION = re.compile(r": ([0-9]+) \(should be ([0-9]+)\)")
 
 
 def check_length(frames: int, rate: int) -> None:
@@ -39,11 +44,15 @@ def _open(data: bytes) -> Iterator[Any]:
             return False
 
     try:
-        with Sequential(BytesIO(data)) as sound:
+        with Sequential(BytesIO(with_stated_length(data))) as sound:
             if sound.frames < _UNKNOWN_FRAMES:
                 check_length(sound.frames, sound.samplerate)
             if sound.format == "OGG" and not _ogg_is_complete(data):
                 raise cut_short("the Ogg stream has no last page")
+            if sound.format in _SHORTENED_FORMS:
+                for stated, found in _CORRECTION.findall(sound.extra_info):
+                    if int(stated) > int(found):
+                        raise cut_short(f"it has {found} of {stated} bytes")
             yield sound
     except soundfile.LibsndfileError as error:
         cause = error.error_string.strip(".")
