@@ -55,12 +55,15 @@ train_extractor() {
 # DIR/cut2dur list.
 extract_ivectors() {
   local feats=$1 ubm=$2 extractor=$3 dir=$4 cuts=${5:-} split=$4/split$nj count source
+  local cutter=()
   count=$(split_feats "$feats" "$split")
   source=scp:$split/JOB.scp
-  [[ -z $cuts ]] || source="ark:ivtk copy-table $source ark:- && ivtk truncate-feats \
-$(conf "$cuts") --frame-shift $6 --skip-short --suffix=-cut --cut2utt $split/JOB.cut2utt \
---cut2dur $split/JOB.cut2dur $source ark:- |"
-  run_jobs "$count" "$split/log/extract.JOB.log" \
+  if [[ -n $cuts ]]; then
+    cutter=(ivtk truncate-feats "$(conf "$cuts")" --frame-shift "$6" --keep-original --skip-short
+      --suffix=-cut --cut2utt "$split/JOB.cut2utt" --cut2dur "$split/JOB.cut2dur" "$source" ark:- '|')
+    source=ark:-
+  fi
+  run_jobs "$count" "$split/log/extract.JOB.log" ${cutter[@]+"${cutter[@]}"} \
     ivtk acc-stats "$(conf acc-stats)" "$ubm" "$source" ark:- '|' \
     ivtk extract-ivector "$extractor" ark:- "ark,scp:$split/JOB.ark,$split/JOB.ivectors"
   gather "$count" "$split/JOB.ivectors" "$dir/ivectors.scp"

@@ -102,7 +102,7 @@ def test_the_nist_path_by_gender(sh, tiny, recipe):
     wanted = [
         line.split(",")[:3]
         for line in Path("eval/key.csv").read_text().splitlines()
-        if ",N,Y,N" in line
+        if "x,N,Y," in line
     ]
     submitted = [line.split(",") for line in Path("submission").read_text().splitlines()]
     assert [fields[:3] for fields in submitted] == wanted

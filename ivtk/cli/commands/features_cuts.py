@@ -65,6 +65,7 @@ def compute_durations(run: Run, frame_shift: float, table_rspecifier: str, utt2d
 @_cut2utt_option
 @click.option("--cut2dur", metavar="FILE", help="Write `cut seconds` lines.")
 @flag("--skip-short", "List and skip what is shorter than a duration, and do not fail.")
+@flag("--keep-original", "Also write each whole record, under its own key.")
 @arguments("feats_rspecifier", "feats_wspecifier")
 def truncate_feats(
     run: Run,
@@ -78,6 +79,7 @@ def truncate_feats(
     cut2utt: str | None,
     cut2dur: str | None,
     skip_short: bool,
+    keep_original: bool,
     feats_rspecifier: str,
     feats_wspecifier: str,
 ) -> None:
@@ -87,10 +89,17 @@ def truncate_feats(
     on, or KEY<suffix>-5s-1 when there are several durations.
     """
     lengths = {f"{seconds:g}": frames_in(seconds, frame_shift) for seconds in duration}
-    keeps_key = (len(lengths), max_cuts, offset, suffix) == (1, 1, "start", "")
+    keeps_key = not keep_original and (len(lengths), max_cuts, offset, suffix) == (
+        1,
+        1,
+        "start",
+        "",
+    )
     writer, name = run.writer(feats_wspecifier), table_name(feats_rspecifier)
     sources, durations = {}, {}
     for key, feats in run.matrices(feats_rspecifier):
+        if keep_original:
+            writer.write(key, feats)
         for seconds, length in lengths.items():
             if len(feats) < length:
                 problem = f"{len(feats) * frame_shift / 1000:g} s is shorter than {seconds} s"
@@ -104,7 +113,7 @@ def truncate_feats(
                 cut = key if keeps_key else f"{stem}-{number}"
                 writer.write(cut, feats[rows])
                 sources[cut], durations[cut] = key, seconds
-    require(sources, f"{name}: every record is too short; lower --duration")
+    require(len(writer), f"{name}: every record is too short; lower --duration")
     for path, values in ((cut2utt, sources), (cut2dur, durations)):
         if path:
             run.open(path).write_text(format_map(values))
