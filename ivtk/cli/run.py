@@ -36,11 +36,20 @@ class Run(Outputs):
         self.read = 0
         self.written = 0
         self.skipped = 0
+        self._last_pass = 0.0
         self._tables: list[TableWriter] = []
 
     def log(self, message: str) -> None:
         erase_bar = "\r\033[K" if sys.stderr.isatty() else ""
         sys.stderr.write(f"{erase_bar}{self.name}: {message}\n")
+
+    def log_pass(self, done: int, total: int, message: str) -> None:
+        """A line for each pass of training, with the time left at the pace of the last one."""
+        previous, self._last_pass = self._last_pass, time.monotonic()
+        left = (self._last_pass - previous) * (total - done) if previous else 0
+        self.log(
+            f"pass {done} of {total}: {message}" + (f"; {left:.0f} s left" if left > 1 else "")
+        )
 
     def log_counts(self) -> None:
         written = self.written + sum(map(len, self._tables))

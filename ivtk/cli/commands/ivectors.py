@@ -108,7 +108,7 @@ def train_ivector(
             ivector_dim,
             num_iters,
             seed,
-            lambda n, value: run.log(f"iteration {n} of {num_iters}: objective {value:.4f}"),
+            lambda n, value: run.log_pass(n, num_iters, f"objective {value:.4f}"),
         )
     run.save(output, model, depends_on=header.hash)
 

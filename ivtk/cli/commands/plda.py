@@ -118,7 +118,7 @@ def train_plda(
             speakers,
             transform,
             options,
-            lambda n, value: run.log(f"iteration {n}: log-likelihood {value:.4f} a vector"),
+            lambda n, value: run.log_pass(n, num_em_iters, f"log-likelihood {value:.4f} a vector"),
         )
     run.save(output, model, {"vectors": len(vectors), "speakers": len(set(speakers))})
 

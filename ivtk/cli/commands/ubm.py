@@ -53,9 +53,11 @@ def train_ubm(
     run.log(f"training on {len(frames)} frames needs {(frames.nbytes >> 20) + 100} MB of memory")
 
     def report(size: int, iteration: int, objective: float) -> None:
-        if size == num_gauss or iteration == 1:
-            step = f"iteration {iteration} of {num_iters}" if size == num_gauss else "growing"
-            run.log(f"{size} Gaussians, {step}: log-likelihood {objective:.4f} a frame")
+        message = f"{size} Gaussians, log-likelihood {objective:.4f} a frame"
+        if size == num_gauss:
+            run.log_pass(iteration, num_iters, message)
+        elif iteration == 1:
+            run.log(f"growing: {message}")
 
     with blame(table_name(feats_rspecifier)):
         model = ubm_training.train_ubm(frames, num_gauss, num_iters, variance_floor, seed, report)
