@@ -24,7 +24,7 @@ def _filter(samples: Array, sections: Array) -> Array:
     from ivtk.frontend.kernels import two_biquads
 
     out = np.empty(len(samples), np.float32)
-    two_biquads(np.require(samples, np.float32, "CW"), sections, out)
+    two_biquads(np.require(samples, np.float32, ["C", "W"]), sections, out)
     return out
 
 

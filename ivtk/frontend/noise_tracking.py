@@ -47,15 +47,15 @@ def _smooth_bins(values: Array, out: Array) -> None:
 
 
 @compiled
-def _track_minimum(values: Array, state: Array, row: int, frame: int) -> None:
+def _track_minimum(values: Array, state: Array, frame: int) -> None:
     """The minimum of the last U sub-windows of V frames. For the first V frames it follows."""
     bins = len(values)
     if frame < V:
-        for other in range(row, row + 2 + U):
+        for other in range(2 + U):
             for k in range(bins):
                 state[other, k] = values[k]
         return
-    minimum, recent, oldest = state[row], state[row + 1], state[row + 2 + frame // V % U]
+    minimum, recent, oldest = state[0], state[1], state[2 + frame // V % U]
     for k in range(bins):
         minimum[k] = min(minimum[k], values[k])
         recent[k] = min(recent[k], values[k])
@@ -63,7 +63,7 @@ def _track_minimum(values: Array, state: Array, row: int, frame: int) -> None:
         for k in range(bins):
             oldest[k] = minimum[k] = recent[k]
             recent[k] = values[k]
-            for other in range(row + 2, row + 2 + U):
+            for other in range(2, 2 + U):
                 minimum[k] = min(minimum[k], state[other, k])
 
 
@@ -89,7 +89,7 @@ def imcra(power: Array, state: Array, frame: int, table: Array, noise: Array, wo
                 s[k], ratio[k] = a[k], ONE
         for k in range(bins):
             s[k] = A_S * s[k] + (ONE - A_S) * a[k]
-        _track_minimum(s, state, np.int64(_TRACKER), frame)
+        _track_minimum(s, state[_TRACKER:], frame)
 
         # Smooth again, over the bins that look like noise.
         for k in range(bins):
@@ -101,7 +101,7 @@ def imcra(power: Array, state: Array, frame: int, table: Array, noise: Array, wo
             mean = d[k] / max(c[k], TINY)
             smoothed = A_S * s2[k] + (ONE - A_S) * (mean if c[k] > 0 else s2[k])
             s2[k] = s[k] if frame < V - 1 else smoothed
-        _track_minimum(s2, state, np.int64(_TRACKER2), frame)
+        _track_minimum(s2, state[_TRACKER2:], frame)
 
         for k in range(bins):  # a = xi, b = v
             gamma = min(y[k] / level[k], HUGE)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
+from io import SEEK_END, BytesIO
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,15 @@ def cut_short(evidence: str) -> IvtkError:
     return IvtkError(f"the audio is cut short: {evidence}; copy or convert the file again")
 
 
+class _Memory(BytesIO):
+    def seek(self, offset: int, whence: int = 0) -> int:
+        # A damaged size can point anywhere, and an error in a C callback only prints a traceback.
+        try:
+            return super().seek(offset, whence)
+        except (ValueError, OverflowError):
+            return super().seek(0, SEEK_END)
+
+
 @contextmanager
 def _open(data: bytes) -> Iterator[Any]:
     import soundfile
@@ -44,7 +53,7 @@ def _open(data: bytes) -> Iterator[Any]:
             return False
 
     try:
-        with Sequential(BytesIO(with_stated_length(data))) as sound:
+        with Sequential(_Memory(with_stated_length(data))) as sound:
             if sound.frames < _UNKNOWN_FRAMES:
                 check_length(sound.frames, sound.samplerate)
             if sound.format == "OGG" and not _ogg_is_complete(data):

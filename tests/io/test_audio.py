@@ -137,6 +137,15 @@ def test_shorten_that_is_cut_or_has_no_decoder(real_data, monkeypatch):
         decode(data)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", ["AIFF PCM_16", "W64 PCM_16", "CAF PCM_16"])
+def test_a_size_that_points_before_the_file_prints_no_traceback(form):
+    data = encoded(form, SIGNAL[:600])
+    for place in range(120):
+        with suppress(IvtkError):
+            decode(data[:place] + b"\xb2" + data[place + 1 :], 0)
+
+
 @settings(max_examples=300)
 @given(
     st.sampled_from(["WAV PCM_16", "WAVEX FLOAT", "RF64 PCM_24", "NIST ULAW", "WAV IMA_ADPCM"]),
