@@ -1,10 +1,11 @@
 """Calibration, fusion and quality measure functions (the duration paper's equations 4 and 5).
 
-llr = offset + weights . [scores of each system, model qualities, test qualities]
+llr = offset + weights . [scores of each system, model qualities, test qualities, their products]
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -24,6 +25,8 @@ class Evidence:
     scores: Sequence[Array]
     model_qualities: Mapping[str, Array] = field(default_factory=dict)
     test_qualities: Mapping[str, Array] = field(default_factory=dict)
+    caps: Mapping[str, float] = field(default_factory=dict)  # past which a quality adds nothing
+    cross_terms: bool = False  # each model quality times each test quality
 
     def qualities(self) -> list[tuple[str, Array, Array]]:
         """Each quality's name, its values, and each trial's index into them."""
@@ -40,16 +43,22 @@ class Evidence:
     @property
     def names(self) -> tuple[str, ...]:
         scores = [f"score {number + 1}" for number in range(len(self.scores))]
-        return (*scores, *(name for name, _, _ in self.qualities()))
+        own = [name for name, _, _ in self.qualities()]
+        return (*scores, *own, *(f"{own[a]} * {own[b]}" for a, b in self._pairs()))
+
+    def _pairs(self) -> list[tuple[int, int]]:
+        models, tests = len(self.model_qualities), len(self.test_qualities)
+        return list(product(range(models), range(models, models + tests))) * self.cross_terms
 
     def terms(self, chosen: Array | slice) -> Array:
         """One row for each name, one column for each chosen trial."""
-        rows = [scores[chosen] for scores in self.scores]
+        rows = []
         for name, values, index in self.qualities():
-            rows.append(
-                (np.log(values) if name.endswith(f" {DURATION}") else values)[index[chosen]]
-            )
-        return np.stack(rows, dtype=np.float64)
+            quality = name.partition(" ")[2]
+            values = np.minimum(values, self.caps.get(quality, np.inf))
+            rows.append((np.log(values) if quality == DURATION else values)[index[chosen]])
+        rows += [rows[a] * rows[b] for a, b in self._pairs()]
+        return np.stack([*(scores[chosen] for scores in self.scores), *rows], dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -60,11 +69,14 @@ class Calibration:
     weights: Array
     offset: float
     # What training saw: each name's lowest and highest value, and the numbers of trials.
-    ranges: Array  # (len(names), 2)
+    ranges: Array  # (len(names), 2), less the cross terms
     targets: int
     nontargets: int
+    caps: dict[str, float] = field(default_factory=dict)
+    cross_terms: bool = False
 
     def apply(self, evidence: Evidence) -> Array:
+        evidence = replace(evidence, caps=self.caps, cross_terms=self.cross_terms)
         if evidence.names != self.names:
             raise IvtkError(
                 f"the calibration weighs {', '.join(self.names)} but was given "

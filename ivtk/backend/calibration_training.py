@@ -61,7 +61,8 @@ def train_calibration(
     seen = [*evidence.scores, *(values for _, values, _ in evidence.qualities())]
     ranges = np.array([[values.min(), values.max()] for values in seen], np.float64)
     offset = float(solution[-1] - weights @ mean)
-    return Calibration(evidence.names, weights, offset, ranges, targets, nontargets), value
+    form = dict(evidence.caps), evidence.cross_terms
+    return Calibration(evidence.names, weights, offset, ranges, targets, nontargets, *form), value
 
 
 def _moments(evidence: Evidence) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """Training and applying calibrations, and the compound likelihood ratio."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import click
@@ -12,6 +13,7 @@ from ivtk.backend.calibration_training import multiclass_obstacle, train_calibra
 from ivtk.backend.open_set import compound_llrs
 from ivtk.cli.command import (
     FRACTION,
+    NUMBER,
     PROBABILITY,
     arguments,
     command,
@@ -77,8 +79,15 @@ def calibrate_linear(run: Run, **job: Any) -> None:
 
 @command("--enroll-dur utt2dur --test-dur utt2dur scores key new.calibration")
 @quality_options
+@click.option(
+    "--quality-cap",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Count a quality, or `duration`, only up to this value.",
+)
+@flag("--cross-terms", "Also weigh each model quality times each test quality.")
 @training_options
-def calibrate_qmf(run: Run, **job: Any) -> None:
+def calibrate_qmf(run: Run, quality_cap: list[str], **job: Any) -> None:
     """Train a calibration with a quality measure function (equations 4 to 7).
 
     llr = w0 + w1 score + w2 ln(model seconds) + w3 ln(test seconds), plus a linear term for each
@@ -86,7 +95,8 @@ def calibrate_qmf(run: Run, **job: Any) -> None:
     """
     given = any(job[f"{side}_{kind}"] for side in ("enroll", "test") for kind in ("dur", "quality"))
     require(given, "give --enroll-dur and --test-dur, or use calibrate-linear")
-    _train(run, **job)
+    pairs = (text.partition("=") for text in quality_cap)
+    _train(run, caps={name: NUMBER(value) for name, _, value in pairs}, **job)
 
 
 @command("calibration scores new.scores")
@@ -132,6 +142,8 @@ def _train(
     scores: str,
     key: str,
     calibration: str,
+    caps: dict[str, float] | None = None,
+    cross_terms: bool = False,
     **qualities: Any,
 ) -> None:
     output = run.open(calibration)
@@ -142,6 +154,11 @@ def _train(
     if run.skipped:
         run.log(f"{run.skipped} scores are not in {key}, and are not used")
     evidence = _evidence(trials, systems, **qualities)
+    evidence = replace(evidence, caps=caps or {}, cross_terms=cross_terms)
+    for name, cap in evidence.caps.items():
+        known = name in evidence.model_qualities or name in evidence.test_qualities
+        require(known, f"--quality-cap names '{name}', which is no quality; give its table")
+        require(name != DURATION or cap > 0, "a duration's cap must be above 0; raise it")
     if objective == "auto":
         obstacle = multiclass_obstacle(trials, is_target)
         objective = "binary" if obstacle else "multiclass"
