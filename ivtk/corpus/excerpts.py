@@ -23,7 +23,7 @@ def sample_excerpts(
         for utterance in utterances:
             rng = rng_for(seed, utterance.key + suffix)
             total = int(durations[utterance.key] * _STEPS_PER_SECOND)
-            length = max(round(lengths[rng.integers(len(lengths))] * _STEPS_PER_SECOND), 1)
+            length = max(round(float(rng.choice(lengths)) * _STEPS_PER_SECOND), 1)
             cuts = truncation_cuts(total, length, most, rng=rng) or [slice(0, total)]
             channel = "" if utterance.channel is None else f" {utterance.channel}"
             for number, cut in enumerate(cuts, 1):

@@ -44,14 +44,14 @@ class Identification:
 
 def quality_warnings(calibration: Calibration, side: str, quality: Quality) -> tuple[str, ...]:
     """`side` is enroll or test."""
-    ranges = dict(zip(calibration.names, calibration.ranges.tolist(), strict=True))
+    ranges = dict(zip(calibration.names, calibration.ranges.tolist(), strict=False))
     found = []
     for name, value, unit in (
         (DURATION, quality.speech_seconds, "s of speech"),
         (SNR, quality.snr_db, "dB SNR"),
     ):
         if (seen := ranges.get(f"{side} {name}")) is not None:
-            low, high = map(math.exp, seen) if name == DURATION else seen
+            low, high = seen
             if not low - 0.01 <= value <= high + 0.01:  # tables of qualities are rounded
                 found.append(
                     f"the {'enrolment' if side == 'enroll' else side} has {value:.1f} {unit}, "

@@ -15,9 +15,10 @@ from ivtk.backend.enrolment import Enrolment
 from ivtk.backend.open_set import posteriors
 from ivtk.errors import IvtkError, blame
 from ivtk.evaluation.costs import Cost
-from ivtk.frontend.noise import estimate_snr
+from ivtk.frontend.snr import estimate_snr
 from ivtk.io.audio import Audio, Decoded, encode_wav, read_audio, read_encoded
 from ivtk.io.streams import display_name
+from ivtk.system.front_end import SpeechDetector
 from ivtk.system.results import (
     Candidate,
     Identification,
@@ -48,10 +49,13 @@ Source: TypeAlias = str | os.PathLike[str] | tuple[Array, int] | Recording
 class SpeakerSystem:
     """The mean score of several subsystems, calibrated by duration and SNR."""
 
-    def __init__(self, subsystems: Sequence[Subsystem], calibration: Calibration) -> None:
+    def __init__(
+        self, subsystems: Sequence[Subsystem], detector: SpeechDetector, calibration: Calibration
+    ) -> None:
         self.subsystems = subsystems
+        self.detector = detector
         self.calibration = calibration
-        self.rate = round(subsystems[0].front_end.mfcc.sample_frequency)
+        self.rate = round(detector.mfcc.sample_frequency)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "SpeakerSystem":
@@ -66,8 +70,9 @@ class SpeakerSystem:
             with blame(display_name(os.fspath(source))):
                 return self.analyse(audio)
         samples = self._as_trained(np.asarray(source[0]), source[1], channel)
-        vectors, seconds = zip(*(part.embed(samples) for part in self.subsystems), strict=True)
-        return Recording(vectors, Quality(seconds[0], estimate_snr(samples, self.rate)))
+        marks = self.detector.marks(samples)
+        quality = Quality(self.detector.seconds(marks), estimate_snr(samples, self.rate))
+        return Recording(tuple(part.embed(samples, marks) for part in self.subsystems), quality)
 
     def verify(
         self, enroll: Sequence[Source], test: Source, cost: Cost | None = None

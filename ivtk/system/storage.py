@@ -10,6 +10,7 @@ from ivtk.backend.calibration import DURATION, Calibration
 from ivtk.errors import IvtkError, located
 from ivtk.io.models import load_model, save_model
 from ivtk.io.outputs import Outputs
+from ivtk.system.front_end import SpeechDetector
 from ivtk.system.subsystem import Subsystem
 
 SNR = "snr"
@@ -25,28 +26,37 @@ class Manifest:
 
     method_version: int
     subsystems: tuple[str, ...]  # the hash of each one's file
+    detector: SpeechDetector
     calibration: Calibration
 
 
 def save_system(
-    outputs: Outputs, folder: str, parts: Sequence[tuple[Subsystem, str]], calibration: Calibration
+    outputs: Outputs,
+    folder: str,
+    parts: Sequence[tuple[Subsystem, str]],
+    detector: SpeechDetector,
+    calibration: Calibration,
 ) -> None:
     """Each part is a subsystem and the hash in its file's header."""
-    if unknown := sorted(set(calibration.names) - _TERMS):
+    factors = {factor for name in calibration.names for factor in name.split(" * ")}
+    if unknown := sorted(factors - _TERMS):
         raise IvtkError(
             f"the calibration weighs '{unknown[0]}', which a system cannot measure; train it on "
             f"the averaged scores, with durations and a quality named {SNR}"
         )
-    if len({subsystem.front_end.mfcc.sample_frequency for subsystem, _ in parts}) > 1:
-        raise IvtkError("the subsystems differ in sample frequency; train them on the same audio")
+    if not all(detector.fits(subsystem.front_end.mfcc) for subsystem, _ in parts):
+        raise IvtkError(
+            "the subsystems and the speech detector differ in their frames; "
+            "give all the same sample frequency, frame length and frame shift"
+        )
     os.makedirs(folder, exist_ok=True)
     for number, (subsystem, _) in enumerate(parts):
         save_model(outputs.open(_part_path(folder, number)), subsystem)
-    manifest = Manifest(METHOD_VERSION, tuple(digest for _, digest in parts), calibration)
+    manifest = Manifest(METHOD_VERSION, tuple(digest for _, digest in parts), detector, calibration)
     save_model(outputs.open(os.path.join(folder, _MANIFEST)), manifest)
 
 
-def load_system(folder: str) -> tuple[list[Subsystem], Calibration]:
+def load_system(folder: str) -> tuple[list[Subsystem], SpeechDetector, Calibration]:
     folder = os.path.abspath(folder)  # never read as a pipe
     path = os.path.join(folder, _MANIFEST)
     if not os.path.isfile(path):
@@ -69,7 +79,7 @@ def load_system(folder: str) -> tuple[list[Subsystem], Calibration]:
         return subsystem
 
     numbers = list(range(len(manifest.subsystems)))
-    return list(parallel.ordered_map(load_part, numbers)), manifest.calibration
+    return list(parallel.ordered_map(load_part, numbers)), manifest.detector, manifest.calibration
 
 
 def _part_path(folder: str, number: int) -> str:

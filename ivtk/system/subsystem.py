@@ -11,45 +11,12 @@ from ivtk.backend.enrolment import CosineScorer, Enrolment
 from ivtk.backend.nuisance import Nap
 from ivtk.backend.scoring import score_trials
 from ivtk.errors import IvtkError
-from ivtk.frontend.mfcc import MfccOptions, compute_mfcc
-from ivtk.frontend.normalize import normalize_feats
-from ivtk.frontend.speech import mark_speech, select_speech
-from ivtk.frontend.temporal import append_deltas
 from ivtk.ivector.alignment import Aligner
 from ivtk.ivector.statistics import StatisticsCollector
 from ivtk.ivector.supervector import SupervectorExtractor
 from ivtk.ivector.ubm import Ubm
+from ivtk.system.front_end import FrontEnd
 from ivtk.trials import Trials
-
-
-@dataclass(frozen=True)
-class FrontEnd:
-    """compute-mfcc, detect-speech, append-deltas, select-speech and normalize-feats."""
-
-    mfcc: MfccOptions
-    vad_frames_context: int
-    vad_proportion_threshold: float
-    delta_order: int
-    delta_window: int
-
-    def __post_init__(self) -> None:
-        if self.mfcc.dither or self.mfcc.htk_compat or not self.mfcc.sample_frequency:
-            raise IvtkError("a system needs a --sample-frequency, no dither and no --htk-compat")
-
-    @property
-    def columns(self) -> int:
-        return self.mfcc.num_ceps * (self.delta_order + 1)
-
-    def features(self, samples: Array) -> Array:
-        """One row for each frame of speech."""
-        cepstra = compute_mfcc(samples, self.mfcc)
-        marks = mark_speech(
-            cepstra[:, 0], None, self.vad_frames_context, self.vad_proportion_threshold
-        )
-        speech = select_speech(append_deltas(cepstra, self.delta_order, self.delta_window), marks)
-        if not len(speech):
-            raise IvtkError("no speech was found, only silence or steady noise; check the audio")
-        return normalize_feats(speech)
 
 
 @dataclass(frozen=True)
@@ -74,12 +41,12 @@ class Subsystem:
     def _stages(self) -> tuple[StatisticsCollector, SupervectorExtractor]:
         return StatisticsCollector(Aligner(self.ubm)), SupervectorExtractor(self.ubm)
 
-    def embed(self, samples: Array) -> tuple[Array, float]:
-        """A recording's unit vector, and its seconds of speech."""
+    def embed(self, samples: Array, marks: Array) -> Array:
+        """The unit vector of a recording's marked frames."""
         collect, extract = self._stages
-        feats = self.front_end.features(samples)
-        vector = self.nap.apply(extract(collect(feats))[None])[0]
-        return vector, len(feats) * self.front_end.mfcc.frame_shift / 1000
+        supervector = extract(collect(self.front_end.features(samples, marks)))
+        vector: Array = self.nap.apply(supervector[None])[0]
+        return vector
 
     def score(self, enrolment: Enrolment, test: Array, trials: Trials) -> Array:
         """Every model against one test vector, as score-cosine does with a cohort."""
