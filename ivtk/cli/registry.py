@@ -47,6 +47,7 @@ STAGES: dict[str, list[Entry]] = {
         Entry("estimate-snr", "audio_quality", "Estimate signal-to-noise ratios"),
         Entry("add-noise", "augment_noise", "Add recorded noise at an SNR"),
         Entry("add-noise-data", "augment_noise", "Make a noisy copy of a data directory"),
+        Entry("make-colored-noise", "colored_noise", "Generate steady noises of random colour"),
         Entry("perturb-speed", "augment", "Change speed and pitch together"),
         Entry("add-reverb", "augment", "Add the reverberation of random rooms"),
         Entry("filter-channel", "augment", "Apply random band limits and equalisation"),
