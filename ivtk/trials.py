@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ivtk import limits
 from ivtk.arrays import Array, blocks
 from ivtk.errors import IvtkError, some_of
 
@@ -34,6 +35,7 @@ class Trials:
 
     @classmethod
     def all_pairs(cls, models: Sequence[str], tests: Sequence[str]) -> "Trials":
+        check_pairs(len(models), len(tests))
         model_index = np.tile(np.arange(len(models), dtype=np.int32), len(tests))
         test_index = np.repeat(np.arange(len(tests), dtype=np.int32), len(models))
         return cls(models, tests, model_index, test_index)
@@ -123,6 +125,14 @@ class Key:
 
     def select(self, chosen: Array) -> "Key":
         return Key(self.trials.select(chosen), self.labels[chosen])
+
+
+def check_pairs(models: int, tests: int) -> None:
+    if models * tests > limits.ALL_PAIRS:
+        raise IvtkError(
+            f"{models} models by {tests} tests pass the limit of {limits.ALL_PAIRS} pairs; "
+            "split the tests, or score a text list of just the trials"
+        )
 
 
 def concatenate(lists: Sequence[Trials]) -> Trials:

@@ -12,6 +12,7 @@ from ivtk.backend.scatter import ROWS_PER_BLOCK, Scatter, leading, shrunk, white
 from ivtk.errors import IvtkError
 
 _NULL_VARIANCE = 1e-10  # of the largest: below this a direction holds only rounding
+_ROUNDING = 2e-7  # of its mean: a float32 column that varies less is constant
 _SAMPLES_PER_DIMENSION = 3  # with fewer, a covariance is shrunk before it is inverted
 
 
@@ -81,7 +82,8 @@ def train_transform(
     scatter = Scatter.of(vectors, speakers)
     if options.lda_dim or options.wccn:
         scatter.check_speakers()
-    matrix = _span(scatter.total)
+    rescaled = bool(options.lda_dim or options.whiten or options.wccn)
+    matrix = _span(scatter, rescaled)
     rank = len(matrix)
 
     def whiten(sums: Array, freedom: int) -> Array:
@@ -98,19 +100,30 @@ def train_transform(
         matrix = whiten(scatter.total, scatter.size)
         kept = min(options.lda_dim, limit)
         matrix = leading(matrix @ scatter.between @ matrix.T, kept)[1].T @ matrix
-        matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
+        if not (options.whiten or options.wccn):
+            matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
     if options.wccn:
         matrix = whiten(scatter.within, scatter.within_freedom)
     elif options.whiten:
         matrix = whiten(scatter.total, scatter.size)
     offset = -matrix @ scatter.mean if options.center else np.zeros(len(matrix))
-    return Transform(matrix, offset, options.normalize_length), rank
+    # In one dimension, length normalisation would leave only a sign.
+    return Transform(matrix, offset, options.normalize_length and len(matrix) > 1), rank
 
 
-def _span(total: Array) -> Array:
-    """Orthonormal rows that span the directions in which the vectors vary."""
-    values, vectors = leading(total, len(total))
-    if values[0] <= 0:
+def _span(scatter: Scatter, rescaled: bool) -> Array:
+    """Rows that span the directions in which the vectors vary, whatever each column's unit.
+
+    They are orthonormal, or, if `rescaled`, orthonormal for standardised columns.
+    """
+    deviations = np.sqrt(np.diag(scatter.total) / scatter.size)
+    varying = deviations > _ROUNDING * np.abs(scatter.mean)
+    if not varying.any():
         raise IvtkError("the vectors are all the same; training needs different ones")
-    varying = values > _NULL_VARIANCE * values[0]
-    return np.eye(len(total)) if varying.all() else vectors[:, varying].T
+    scales = varying / np.where(varying, deviations, 1)
+    values, vectors = leading(scatter.total * np.outer(scales, scales), len(scales))
+    kept = values > _NULL_VARIANCE * values[0]
+    rows = np.eye(len(scales)) if kept.all() else vectors[:, kept].T
+    if rescaled:
+        return rows * scales  # type: ignore[no-any-return]
+    return rows if kept.all() else np.linalg.qr((rows * deviations).T)[0].T

@@ -39,6 +39,7 @@ class AudioInput:
     sample_frequency: float | None = None
     allow_upsample: bool = False
     allow_downsample: bool = True
+    min_duration: float = 0
 
     @property
     def chosen_channel(self) -> int | None:
@@ -72,6 +73,9 @@ class AudioInput:
                 try:
                     channel = self.chosen_channel if segment.channel is None else segment.channel
                     audio = decoded.mono(channel, segment.span(len(decoded.samples), decoded.rate))
+                    if len(audio.samples) < self.min_duration * audio.rate:
+                        run.skip(segment.key, f"it is shorter than {self.min_duration:g} s")
+                        continue
                     results.append((segment.key, function(segment.key, self.resampled(audio))))
                 except IvtkError as error:
                     if segments:
@@ -88,7 +92,7 @@ class AudioInput:
             if isinstance(results, IvtkError):
                 run.skip(key, str(results))
             else:
-                processed = True
+                processed |= bool(results)
                 yield from results
         if not processed:
             raise located("no recording could be read; see the messages above", name)
@@ -128,6 +132,10 @@ channel_option = click.option(
     default=-1,
     help="The channel to use: 0 is the first, and -1 expects mono.",
 )
+_CUTTING_OPTIONS: list[Decorator] = [
+    segments_option,
+    click.option("--min-duration", type=NON_NEGATIVE, help="List and skip shorter utterances."),
+]
 _INPUT_OPTIONS: list[Decorator] = [
     channel_option,
     click.option(
@@ -190,7 +198,7 @@ def _gather_input(values: dict[str, Any]) -> None:
 
 
 # Each gives the command `source`, an AudioInput.
-audio_options = _gather([segments_option, *_INPUT_OPTIONS], _gather_input)
+audio_options = _gather(_CUTTING_OPTIONS + _INPUT_OPTIONS, _gather_input)
 unsegmented_audio_options = _gather(_INPUT_OPTIONS, _gather_input)
 
 
@@ -211,4 +219,4 @@ def mfcc_options(default_preset: str, framing_only: bool = False) -> Decorator:
         "or of python-speech-features.",
     )
     own = _FRAMING_OPTIONS if framing_only else _FRAMING_OPTIONS + _CEPSTRUM_OPTIONS
-    return _gather([preset, segments_option, *_INPUT_OPTIONS, *own], gather)
+    return _gather([preset, *_CUTTING_OPTIONS, *_INPUT_OPTIONS, *own], gather)

@@ -69,6 +69,17 @@ key_format_option = click.option(
 )
 
 
+def joining_options(function: F) -> F:
+    """How the files of a session become one recording."""
+    for option in (
+        flag("--allow-upsample", "Accept files below that rate."),
+        click.option("--sample-frequency", type=COUNT, help="Join a session's files at this rate."),
+        click.option("--channel", type=click.IntRange(min=0), help="The channel to use, from 0."),
+    ):
+        function = option(function)
+    return function
+
+
 class Shard(NamedTuple):
     job: int  # from 1
     jobs: int

@@ -54,6 +54,7 @@ def bare() -> NoReturn:
 
 
 def _run(name: str, invoke: Callable[[], object]) -> NoReturn:
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115  (it was closed by 2>&-)
     # BLAS reads its thread count once, when NumPy is first imported.
     os.environ.update(parallel.thread_environment(parallel.thread_count()))
     for number in (signal.SIGTERM, signal.SIGHUP):

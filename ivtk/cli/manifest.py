@@ -34,7 +34,8 @@ class Row:
 
 
 class Manifest:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, skip_undefined: bool = False) -> None:
+        self._skip_undefined = skip_undefined
         self.name = display_name(name)
         table = Table(*read_tsv(name, ("scores", "key")))
         self.labels = [column for column in table.header if column not in (*_FILES, "condition")]
@@ -58,7 +59,8 @@ class Manifest:
         for number, record in enumerate(records, 1):
             with blame(source := f"{self.name}: row {number}"):
                 row = self._row(run, record, source, key_format, resampling)
-            yield row
+            if row is not None:
+                yield row
             uses.subtract(record[column] for column in _FILES)
             for files, what in list(self._loaded):
                 if not all(uses[file] for file in files):
@@ -71,14 +73,17 @@ class Manifest:
         source: str,
         key_format: str,
         resampling: Resampling,
-    ) -> Row:
+    ) -> Row | None:
         key_name, utt2cond, condition = record["key"], record["utt2cond"], record["condition"]
         whole = self._once((key_name,), "key", lambda: read_key(key_name, key_format))
 
-        def subset() -> tuple[Array | slice, Key, Bootstrap | None]:
+        def subset() -> tuple[Array | slice, Key, Bootstrap | None] | None:
             if not condition:
                 return slice(None), whole, resampling.of(whole)
             condition_of = self._once((utt2cond,), "map", lambda: read_map(utt2cond))
+            present = {condition_of.get(test, condition) for test in whole.trials.tests}
+            if self._skip_undefined and condition not in present:
+                return None
             with blame(utt2cond):
                 mask = Conditions.named(whole.trials, condition_of).mask(whole.trials, condition)
             key = whole.select(mask)
@@ -92,7 +97,10 @@ class Manifest:
             return aligned[0][chosen]
 
         files = (key_name, utt2cond) if condition else (key_name,)
-        chosen, key, bootstrap = self._once(files, f"condition {condition}", subset)
+        if (found := self._once(files, f"condition {condition}", subset)) is None:
+            run.skip(source, f"no test has the condition {condition}")
+            return None
+        chosen, key, bootstrap = found
         baseline = values(record["baseline"]) if record["baseline"] else None
         labels = [record[column] for column in self.labels]
         return Row(source, labels, key, bootstrap, values(record["scores"]), baseline)

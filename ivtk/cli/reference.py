@@ -1,5 +1,7 @@
 """The command reference, from the registry: python -m ivtk.cli.reference > docs/commands.md"""
 
+import copy
+
 import click
 
 from ivtk.cli import registry
@@ -24,7 +26,7 @@ def reference() -> str:
         lines += [f"| [{entry.name}](#{entry.name}) | {entry.summary} |" for entry in entries]
         lines.append("")
     for name in registry.COMMANDS:
-        command = registry.load(name)
+        command = copy.copy(registry.load(name))
         command.params = [param for param in command.params if param.name != "config"]
         context = click.Context(
             command,

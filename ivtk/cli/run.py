@@ -139,8 +139,6 @@ class Run(Outputs):
         from ivtk.io.table_writer import TableWriter
 
         writer = TableWriter(self, wspecifier, compress, self.skip)
-        if writer.outdated_script:
-            self.log(f"{writer.outdated_script} indexes the old archive, and goes with it")
         self._tables.append(writer)
         return writer
 

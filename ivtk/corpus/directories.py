@@ -69,6 +69,12 @@ def entry_files(entry: str) -> list[str]:
         return []
 
 
+def joined_files(entry: str) -> list[str]:
+    """The files of a session, if the entry only joins them; otherwise just the entry."""
+    joined = entry.split()[:2] == _JOIN_COMMAND and entry.count("|") == 1
+    return (entry_files(entry) if joined else None) or [entry]
+
+
 def with_durations(data: DataDir) -> DataDir:
     """With an utt2dur, from the audio's headers unless the directory has one."""
     if "utt2dur" in data.tables:
@@ -79,10 +85,8 @@ def with_durations(data: DataDir) -> DataDir:
 
     def measure(recording: str) -> dict[str, str]:
         entry = data.tables["wav.scp"][recording]
-        joined = entry.split()[:2] == _JOIN_COMMAND and entry.count("|") == 1
         with blame("wav.scp", recording):
-            pieces = (entry_files(entry) if joined else None) or [entry]
-            seconds = sum(audio_seconds(piece) for piece in pieces)
+            seconds = sum(audio_seconds(piece) for piece in joined_files(entry))
             spans = {segment.key: segment.times_within(seconds) for segment in segments[recording]}
         return {key: f"{end - start:.3f}" for key, (start, end) in spans.items()}
 
@@ -101,8 +105,6 @@ def durations_of(data: DataDir) -> dict[str, float]:
 
 def anchored(data: DataDir) -> DataDir:
     """With audio that can be read from any folder, and no tables computed from it."""
-    if "wav.scp" not in data.tables:
-        raise IvtkError("there is no wav.scp; add one")
     here = os.getcwd()
     entries = {
         key: f"cd {shlex.quote(here)} && {entry}" if is_pipe(entry) else os.path.join(here, entry)

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from ivtk.errors import IvtkError, located, some_of
@@ -11,9 +12,33 @@ from ivtk.io.datadir import DataDir
 from ivtk.io.lists import read_lines
 
 PARTS = ("train", "dev", "eval")
-AUDIO_SUFFIXES = {".wav", ".flac", ".opus", ".ogg", ".mp3", ".sph", ".aif", ".aiff", ".au"}
-_UNREADABLE_SUFFIXES = {".m4a", ".aac", ".mp4", ".wma", ".amr", ".webm"}
+AUDIO_SUFFIXES = {
+    *(".wav", ".wave", ".w64", ".rf64", ".flac", ".opus", ".ogg", ".oga", ".mp3"),
+    *(".sph", ".nist", ".wv1", ".wv2", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf"),
+}
+_UNREADABLE_SUFFIXES = {".m4a", ".aac", ".mp4", ".wma", ".amr", ".webm", ".raw", ".pcm", ".spx"}
 _GENDERS = {"m": "m", "male": "m", "f": "f", "female": "f"}
+
+
+@dataclass(frozen=True)
+class Joining:
+    """The options of join-audio."""
+
+    channel: int | None = None
+    sample_frequency: int | None = None
+    allow_upsample: bool = False
+
+    def entry(self, paths: list[Path]) -> str:
+        """What follows the key in wav.scp."""
+        for path in paths:
+            if not str(path).isprintable():
+                raise IvtkError(f"{str(path)!r} cannot stand in a list; rename the file")
+        if len(paths) == 1 and self.channel is None and not self.allow_upsample:
+            return str(paths[0])
+        options = [f"--sample-frequency={self.sample_frequency}"] * bool(self.sample_frequency)
+        options += [f"--channel={self.channel}"] * (self.channel is not None)
+        options += ["--allow-upsample"] * self.allow_upsample
+        return shlex.join(["ivtk", "join-audio", *options, *map(str, paths)]) + " |"
 
 
 def as_id(name: str) -> str:
@@ -33,17 +58,17 @@ def audio_files(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
 
 
-def scan_corpus(folder: Path, rate: int | None = None) -> dict[str, DataDir]:
+def scan_corpus(folder: Path, joining: Joining) -> dict[str, DataDir]:
     """A data directory for each part, or one named "" if the folder has no parts."""
     parts = [part for part in PARTS if (folder / part).is_dir()]
     if parts:
         stray = [p for p in audio_files(folder) if p.relative_to(folder).parts[0] not in parts]
         if stray:
             raise located(f"it lies outside {', '.join(parts)}; move it into one", str(stray[0]))
-    return {part: scan_speakers(folder / part, rate) for part in parts or [""]}
+    return {part: scan_speakers(folder / part, joining) for part in parts or [""]}
 
 
-def scan_speakers(folder: Path, rate: int | None = None) -> DataDir:
+def scan_speakers(folder: Path, joining: Joining) -> DataDir:
     """One recording for each session. A file directly in a speaker's folder is a session."""
     if not folder.is_dir():
         raise IvtkError(f"{folder} is not a folder; check the path")
@@ -64,34 +89,24 @@ def scan_speakers(folder: Path, rate: int | None = None) -> DataDir:
         key = f"{speaker}-{as_id(paths[0].stem if session == paths[0].name else session)}"
         if key in entries or speaker_folders.setdefault(speaker, speaker_folder) != speaker_folder:
             raise located(f"its id {key} clashes with another's; rename it", str(paths[0]))
-        entries[key], utt2spk[key] = _entry(paths, rate), speaker
+        entries[key], utt2spk[key] = joining.entry(paths), speaker
     tables = {"wav.scp": entries, "utt2spk": utt2spk}
     if genders := _genders(folder, sorted(set(utt2spk.values()))):
         tables["spk2gender"] = genders
     return DataDir(tables)
 
 
-def scan_flat(folder: Path) -> DataDir:
+def scan_flat(folder: Path, joining: Joining) -> DataDir:
     """One recording for each file, as its own speaker: for noise, or speech with no labels."""
     entries: dict[str, str] = {}
     for path in audio_files(folder):
         key = as_id("-".join(path.relative_to(folder).with_suffix("").parts))
         if key in entries:
             raise located(f"its id {key} clashes with another's; rename it", str(path))
-        entries[key] = _entry([path.absolute()], None)
+        entries[key] = joining.entry([path.absolute()])
     if not entries:
         raise IvtkError(f"{folder} holds no audio; check the path")
     return DataDir({"wav.scp": entries, "utt2spk": {key: key for key in entries}})
-
-
-def _entry(paths: list[Path], rate: int | None) -> str:
-    for path in paths:
-        if not str(path).isprintable():
-            raise IvtkError(f"{str(path)!r} cannot stand in a list; rename the file")
-    if len(paths) == 1:
-        return str(paths[0])
-    resampling = [f"--sample-frequency={rate}"] if rate else []
-    return shlex.join(["ivtk", "join-audio", *resampling, *map(str, paths)]) + " |"
 
 
 def _genders(folder: Path, speakers: list[str]) -> dict[str, str]:

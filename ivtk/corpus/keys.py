@@ -7,7 +7,7 @@ import numpy as np
 from ivtk.errors import IvtkError
 from ivtk.io.datadir import DataDir
 from ivtk.io.lists import invert
-from ivtk.trials import Key, Label, Trials
+from ivtk.trials import Key, Label, Trials, check_pairs
 
 
 def session_of(data: DataDir, utterance: str) -> str:
@@ -18,6 +18,7 @@ def session_of(data: DataDir, utterance: str) -> str:
 def key_from_labels(enroll: DataDir, test: DataDir, open_set: bool = True) -> Key:
     """Every speaker of `enroll` against every test, unless genders differ or sessions agree."""
     models, tests = sorted(enroll.ids("speaker")), sorted(test.utt2spk)
+    check_pairs(len(models), len(tests))
     column = {model: number for number, model in enumerate(models)}
     speakers = np.array([column.get(test.utt2spk[name], -1) for name in tests])
     labels = np.empty((len(tests), len(models)), np.int8)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ivtk.corpus.directories import segments_of
+from ivtk.corpus.directories import joined_files, segments_of
 from ivtk.corpus.keys import session_of
 from ivtk.corpus.task import Task, TrialSet
 from ivtk.errors import IvtkError
@@ -52,11 +52,11 @@ def _unknown_speakers(trial_set: TrialSet) -> list[str]:
 def _marks(data: DataDir) -> Iterator[tuple[tuple[object, ...], str]]:
     """The things that identify each utterance's origin."""
     for recording, segments in segments_of(data).items():
-        audio = _audio_mark(data.tables["wav.scp"][recording])
+        files = [_audio_mark(name) for name in joined_files(data.tables["wav.scp"][recording])]
         for segment in segments:
             yield ("id", segment.key), segment.key
             yield ("session", session_of(data, segment.key), segment.channel), segment.key
-            yield ("audio", audio, segment.channel), segment.key
+            yield from ((("audio", file, segment.channel), segment.key) for file in files)
 
 
 def _audio_mark(entry: str) -> object:

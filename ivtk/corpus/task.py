@@ -30,14 +30,21 @@ class Task:
 
 def read_task(folder: str, sets: Sequence[str] = SETS) -> Task:
     return Task(
-        read_data_dir(os.path.join(folder, "train")),
+        _read_audio_dir(os.path.join(folder, "train")),
         {name: _read_set(os.path.join(folder, name)) for name in sets},
     )
 
 
+def _read_audio_dir(folder: str) -> DataDir:
+    data = read_data_dir(folder)
+    if "wav.scp" not in data.tables:
+        raise located("there is no wav.scp; add one", folder)
+    return data
+
+
 def _read_set(folder: str) -> TrialSet:
     enroll, test, trials = (os.path.join(folder, name) for name in ("enroll", "test", "trials"))
-    found = TrialSet(read_data_dir(enroll), read_data_dir(test), read_key(trials))
+    found = TrialSet(_read_audio_dir(enroll), _read_audio_dir(test), read_key(trials))
     for ids, present, place in (
         (found.key.trials.models, found.enroll.ids("speaker"), f"speakers of {enroll}"),
         (found.key.trials.tests, found.test.ids("utterance"), f"utterances of {test}"),

@@ -74,10 +74,12 @@ def speech_level(samples: Array, rate: float) -> float:
 
 
 def noise_excerpt(noise: Array, length: int, rng: "np.random.Generator") -> Array:
-    """`length` samples from a random offset. Noise that is too short is looped."""
+    """`length` samples from a random offset, outside any digital silence. Short noise is looped."""
     if len(noise) < length:
         return np.resize(np.roll(noise, -rng.integers(len(noise))), length)
-    start = rng.integers(len(noise) - length, endpoint=True)
+    start = int(rng.integers(len(noise) - length, endpoint=True))
+    if not noise[start : start + length].any() and noise.any():
+        start = min(int(rng.choice(np.flatnonzero(noise))), len(noise) - length)
     return noise[start : start + length]
 
 

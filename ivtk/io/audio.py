@@ -223,10 +223,11 @@ def audio_seconds(entry: str) -> float:
 
 
 def encode_wav(audio: Audio) -> bytes:
-    """A 16-bit WAV file, which is also a Kaldi record. Samples past full scale are clipped."""
+    """A 16-bit WAV file, which is also a Kaldi record. Louder audio is scaled down to fit."""
+    gain = FULL_SCALE / max(audio.samples.max(initial=1), -audio.samples.min(initial=0))
     header = audio_headers.wav_header(len(audio.samples), audio.rate)
     integers = np.empty(len(audio.samples), "<i2")
     for block in blocks(len(integers), _BLOCK):
-        scaled = audio.samples[block] * FULL_SCALE
+        scaled = audio.samples[block] * gain
         integers[block] = np.rint(scaled, out=scaled).clip(-FULL_SCALE, FULL_SCALE - 1, out=scaled)
     return b"".join((header, integers.data))

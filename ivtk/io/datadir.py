@@ -1,8 +1,11 @@
 """Kaldi data directories: wav.scp, utt2spk and the side tables that follow their ids."""
 
+import itertools
 import os
+import shutil
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 from ivtk.errors import IvtkError, located, some_of
 from ivtk.io.lists import format_groups, format_map, invert, read_entries
@@ -95,7 +98,7 @@ def read_data_dir(folder: str, check: bool = True) -> DataDir:
         raise IvtkError(f"{folder} has no utt2spk; give a data directory, as ivtk make-data writes")
     data = DataDir(
         {
-            name: dict(read_entries(os.path.join(folder, name)))
+            name: dict(read_entries(os.path.join(folder, name), allow_empty=name == "text"))
             for name in sorted(os.listdir(folder))
             if keyed_by(name) and os.path.isfile(os.path.join(folder, name))
         }
@@ -114,12 +117,30 @@ def read_data_dir(folder: str, check: bool = True) -> DataDir:
 
 
 def write_data_dir(outputs: Outputs, folder: str, data: DataDir) -> None:
-    """Write every table, sorted. Tables left by an earlier directory of that name are removed."""
+    """Write every table, sorted. If the folder would lose any line, its tables are backed up."""
     os.makedirs(folder, exist_ok=True)
-    for name in os.listdir(folder):
-        path = os.path.join(folder, name)
-        if keyed_by(name) and name not in data.tables and os.path.isfile(path):
-            outputs.remove_first(path)
+    old = [
+        path for path in sorted(Path(folder).iterdir()) if keyed_by(path.name) and path.is_file()
+    ]
+    if any(_loses_lines(path, data.tables.get(path.name, {})) for path in old):
+        backups = (Path(folder, f".backup{number or ''}") for number in itertools.count())
+        backup = next(path for path in backups if not path.exists())
+        backup.mkdir()
+        for path in old:
+            shutil.copy2(path, backup)
+        outputs.log(f"the earlier tables of {folder} are kept in {backup}")
+    for path in old:
+        if path.name not in data.tables:
+            outputs.remove_first(str(path))
     for name, table in data.tables.items():
         outputs.open(os.path.join(folder, name)).write_text(format_map(table))
     outputs.open(os.path.join(folder, "spk2utt")).write_text(format_groups(invert(data.utt2spk)))
+
+
+def _loses_lines(path: Path, table: dict[str, str]) -> bool:
+    kept = {tuple(f"{key} {value}".encode().split()) for key, value in table.items()}
+    return any(
+        tuple(words) not in kept
+        for words in map(bytes.split, path.read_bytes().splitlines())
+        if words
+    )

@@ -57,7 +57,7 @@ def read_lines(source: str) -> Iterator[tuple[int, str]]:
                     yield number, line
 
 
-def read_entries(source: str) -> Iterator[tuple[str, str]]:
+def read_entries(source: str, allow_empty: bool = False) -> Iterator[tuple[str, str]]:
     """Each line's key and the rest of the line, as in an scp. Keys are unique."""
     name = display_name(source)
     seen: set[str] = set()
@@ -65,7 +65,7 @@ def read_entries(source: str) -> Iterator[tuple[str, str]]:
         key, *rest = line.split(maxsplit=1)
         try:
             check_key(key)
-            if not rest:
+            if not (rest or allow_empty):
                 raise IvtkError(
                     f"'{line[:60]}' has one field; separate the key from its value by a space"
                 )
@@ -74,7 +74,7 @@ def read_entries(source: str) -> Iterator[tuple[str, str]]:
         except IvtkError as error:
             raise located(f"line {number}: {error}", name) from None
         seen.add(key)
-        yield key, rest[0]
+        yield key, "".join(rest)
 
 
 def read_ids(name: str) -> set[str]:

@@ -5,12 +5,14 @@ import os
 import stat
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from types import TracebackType
 from typing import BinaryIO, Self, cast
 
 from ivtk.errors import IvtkError
-from ivtk.io.streams import describe_exit, start_shell
+from ivtk.io.specifiers import is_specifier, parse_wspecifier
+from ivtk.io.streams import describe_exit, split_offset, start_shell
 
 _DESCRIPTOR_PATHS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
@@ -115,6 +117,13 @@ class Outputs:
     def __init__(self) -> None:
         self._outputs: list[Output] = []
         self._outdated: list[str] = []
+        self._hooks: list[Callable[[], None]] = []
+
+    def log(self, message: str) -> None:
+        print(message, file=sys.stderr)
+
+    def before_publishing(self, hook: Callable[[], None]) -> None:
+        self._hooks.append(hook)
 
     def open(self, name: str) -> Output:
         """Open what Kaldi calls a wxfilename: a file, `-` or `| command`."""
@@ -147,6 +156,8 @@ class Outputs:
     def _publish(self) -> None:
         for output in self._outputs:
             output.finish()
+        for hook in self._hooks:
+            hook()
         for path in self._outdated:
             with suppress(FileNotFoundError):
                 os.unlink(path)
@@ -162,7 +173,16 @@ def write_text_file(name: str, text: str) -> None:
 
 
 def _open(name: str) -> Output:
+    if is_specifier(name):  # Kaldi's habit for lists, as in ark,t:utt2dur
+        specifier = parse_wspecifier(name)
+        if specifier.archive is None or specifier.script is not None:
+            raise IvtkError(f"{name}: this output is one plain file; give just its name")
+        name = specifier.archive
+    if not name.strip() or (split_offset(name)[1] is not None and name.lstrip()[0] != "|"):
+        raise IvtkError(f"cannot write '{name}'; give a file name, without an offset")
     if name == "-":
+        if sys.stdout is None:
+            raise IvtkError("standard output is closed; name a file")
         stream = open(sys.stdout.fileno(), "wb", buffering=1 << 16, closefd=False)  # noqa: SIM115
         return Output("standard output", stream)
     if name.lstrip().startswith("|"):

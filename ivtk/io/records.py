@@ -155,7 +155,10 @@ def _why_not_numbers(text: bytes) -> str:
         return "the record is audio, where a vector or matrix is needed; run compute-mfcc first"
     if re.fullmatch(rb"[ -~]+:\d+(\[.*\])?", text):
         return "this looks like an scp line; read the file with scp: and not ark:"
-    return f"expected numbers but found {text[:30]!r}; give a table of vectors or matrices"
+    return (
+        f"expected numbers but found {text[:30]!r}; "
+        "give vectors or matrices, or name a text list without ark:"
+    )
 
 
 def encode_array(array: Array, text: bool = False, compress: bool = False) -> bytes:

@@ -8,6 +8,7 @@ from io import BufferedReader
 from typing import TypeAlias, cast
 
 from ivtk.arrays import Array
+from ivtk.io.outputs import Output
 from ivtk.io.records import encode_array, read_array, read_key
 from ivtk.io.specifiers import parse_rspecifier
 from ivtk.io.tables import read_table
@@ -27,6 +28,7 @@ def rereadable(
     spooled = wanted and (specifier.permissive or not os.path.isfile(specifier.source))
     started = False
     with tempfile.TemporaryFile() as spool:
+        copy = Output(f"a copy of the table in {tempfile.gettempdir()} (TMPDIR)", spool)
 
         def read() -> Records:
             nonlocal started
@@ -34,9 +36,10 @@ def rereadable(
                 started = True
                 for key, array in first_pass(rspecifier):
                     if spooled:
-                        spool.write(f"{key} ".encode() + encode_array(array))
+                        copy.write(f"{key} ".encode() + encode_array(array))
                     yield key, array
             elif spooled:
+                copy.flush()
                 spool.seek(0)
                 stream = cast(BufferedReader, spool)
                 while (found := read_key(stream)) is not None:

@@ -1,6 +1,9 @@
 """Writing Kaldi tables."""
 
 import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
 
 from ivtk import limits
 from ivtk.arrays import Array
@@ -9,7 +12,6 @@ from ivtk.io.lists import read_entries
 from ivtk.io.outputs import FileOutput, Output, Outputs
 from ivtk.io.records import BINARY_MARK, check_key, encode_array
 from ivtk.io.specifiers import parse_wspecifier
-from ivtk.io.streams import split_offset
 from ivtk.io.tables import FAILURE_KEY, OnSkip
 
 
@@ -26,12 +28,11 @@ class TableWriter:
         self.specifier = specifier = parse_wspecifier(wspecifier)
         self._compress = compress
         self._on_skip = on_skip if specifier.permissive else None
-        self._keys: set[str] = set()
+        self._offsets: dict[str, int] = {}
         self._name = wspecifier
         self._archive: Output | None = None
         self._script: Output | None = None
         self._destinations: dict[str, str] = {}
-        self.outdated_script: str | None = None
         if specifier.archive is None:
             # Kaldi's scp-only form: the scp exists, and says where each record goes.
             self._destinations = dict(read_entries(str(specifier.script)))
@@ -44,15 +45,12 @@ class TableWriter:
             self._script = outputs.open(specifier.script)
             if isinstance(self._script, FileOutput):
                 outputs.remove_first(self._script.path)
-        if isinstance(self._archive, FileOutput):
-            sibling = os.path.realpath(os.path.splitext(specifier.archive)[0] + ".scp")
-            rewritten = isinstance(self._script, FileOutput) and self._script.path == sibling
-            if not rewritten and _indexes(sibling, self._archive.path):
-                self.outdated_script = sibling
-                outputs.remove_first(sibling)
+        if isinstance(self._archive, FileOutput) and os.path.exists(self._archive.path):
+            path = self._archive.path
+            outputs.before_publishing(lambda: self._set_stale_scripts_aside(outputs, path))
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self._offsets)
 
     def write(self, key: str, array: Array) -> None:
         self.write_encoded(key, self.encode(array))
@@ -63,14 +61,16 @@ class TableWriter:
 
     def write_encoded(self, key: str, record: bytes) -> None:
         check_key(key)
-        if key in self._keys:
+        if key in self._offsets:
             raise located("the key would be written twice; rename an input", self._name, key)
         if len(record) > limits.RECORD_BYTES:
             raise located("the record is past the size limit; split the input", self._name, key)
+        offset = 0
         if self._archive is not None:
             self._archive.write(f"{key} ".encode())
+            offset = self._archive.size
             if self._script is not None:
-                self._script.write_text(f"{key} {self.specifier.archive}:{self._archive.size}\n")
+                self._script.write_text(f"{key} {self.specifier.archive}:{offset}\n")
             self._archive.write(record)
             if self.specifier.flush:
                 self._archive.flush()
@@ -81,15 +81,26 @@ class TableWriter:
             return self._on_skip(key, f"{self.specifier.script} names no file for it")
         else:
             raise located("no file is named for the key; add a line for it", self._name, key)
-        self._keys.add(key)
+        self._offsets[key] = offset
         return None
 
+    def _set_stale_scripts_aside(self, outputs: Outputs, archive: str) -> None:
+        """Any scp beside the archive that would point at the wrong records loses its name."""
+        own = self._script.path if isinstance(self._script, FileOutput) else None
+        for script in Path(archive).parent.glob("*.scp"):
+            other = script.is_file() and str(script) not in (own, archive)
+            if other and any(self._offsets.get(k) != at for k, at in _pointers(script, archive)):
+                script.replace(f"{script}.stale")
+                outputs.log(f"{script} indexed the old archive, and is now {script.name}.stale")
 
-def _indexes(script: str, archive: str) -> bool:
-    """Whether the first line of `script` points into the existing file `archive`."""
-    if script == archive or not (os.path.isfile(script) and os.path.isfile(archive)):
-        return False
-    with open(script, errors="replace") as lines:
-        fields = lines.readline(limits.KEY_BYTES * 2).strip().split(maxsplit=1)
-    path, offset = split_offset(fields[-1]) if fields else ("", None)
-    return offset is not None and os.path.exists(path) and os.path.samefile(path, archive)
+
+def _pointers(script: Path, archive: str) -> Iterator[tuple[str, int]]:
+    """The keys and offsets with which an scp points into the archive."""
+    base = re.escape(os.path.basename(archive))
+    with script.open(errors="replace") as lines:
+        for match in filter(
+            None, map(re.compile(rf"\s*(\S+)\s+((?:.*/)?{base}):(\d+)").match, lines)
+        ):
+            # A relative path starts wherever its reader stands, so it may well mean this archive.
+            if not os.path.exists(match[2]) or os.path.samefile(match[2], archive):
+                yield match[1], int(match[3])

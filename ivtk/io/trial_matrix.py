@@ -7,14 +7,16 @@ value for each model, NaN where the pair is not a trial.
 import numpy as np
 
 from ivtk.arrays import Array
-from ivtk.errors import located
+from ivtk.errors import blame, located
 from ivtk.io.outputs import Outputs
 from ivtk.io.table_writer import TableWriter
 from ivtk.io.tables import read_table, table_name
-from ivtk.trials import Trials
+from ivtk.trials import Trials, check_pairs
 
 
 def write_trial_matrix(outputs: Outputs, wspecifier: str, trials: Trials, values: Array) -> None:
+    with blame(wspecifier):
+        check_pairs(len(trials.models), len(trials.tests))
     writer = TableWriter(outputs, wspecifier)
     matrix = np.full((len(trials.tests), len(trials.models)), np.nan, np.float32)
     matrix[trials.test_index, trials.model_index] = values

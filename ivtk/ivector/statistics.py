@@ -11,6 +11,7 @@ from ivtk.ivector.alignment import CHUNK_FRAMES, Aligner
 
 _MARK = -31415
 _VERSION = 1
+_MOST_OFFSET, _CONSTANT_OFFSET = 100, 1e5  # in deviations
 _HEADER_VALUES = 8  # mark, version, order, features, then the fingerprint as four 16-bit numbers
 
 
@@ -79,6 +80,14 @@ class StatisticsCollector:
     """Features to statistics, for one UBM. Each frame counts as `scale` frames."""
 
     def __init__(self, aligner: Aligner, order: int = 1, scale: float = 1.0) -> None:
+        ubm = aligner.ubm
+        spread = np.sqrt(ubm.weights @ (ubm.variances + (ubm.means - ubm.centre) ** 2))
+        offsets = np.abs(ubm.centre) / spread
+        if order == 2 and ((offsets > _MOST_OFFSET) & (offsets < _CONSTANT_OFFSET)).any():
+            raise IvtkError(
+                "a feature's mean is so far above its spread that float32 squares would lose the "
+                "variance; train on the output of normalize-feats, or use --order 1"
+            )
         self._scale = scale
         self._aligner = aligner
         self._order = order

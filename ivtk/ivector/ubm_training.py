@@ -45,7 +45,12 @@ def sample_frames(recordings: Iterable[tuple[str, Array]], most: int, seed: int 
     def keep_lowest_lots() -> None:
         lot = np.concatenate(lots)
         order = np.argsort(lot)[:most]
-        frames[:], lots[:] = [np.concatenate(frames).take(order, axis=0)], [lot[order]]
+        place = np.full(len(lot), -1)
+        place[order] = np.arange(len(order))
+        kept = np.empty((len(order), frames[0].shape[1]), np.float32)
+        for part, rows in zip(frames, np.split(place, np.cumsum([*map(len, lots)])), strict=False):
+            kept[rows[rows >= 0]] = part[rows >= 0]
+        frames[:], lots[:] = [kept], [lot[order]]
 
     for key, matrix in recordings:
         lot = rng_for(seed, key).random(len(matrix))
@@ -60,11 +65,16 @@ def sample_frames(recordings: Iterable[tuple[str, Array]], most: int, seed: int 
     return frames[0]
 
 
+def sampling_bytes(most: int, dim: int) -> int:
+    """About the peak memory of training, which is reached while sampling."""
+    return most * (14 * dim + 80) + (100 << 20)
+
+
 def initialise(frames: Array) -> Ubm:
     """One Gaussian."""
     mean = frames.mean(axis=0, dtype=np.float64)
     variance = frames.var(axis=0, dtype=np.float64)
-    return Ubm(np.ones(1), mean[None], np.maximum(variance, _least_variance(mean))[None])
+    return Ubm(np.ones(1), mean[None], np.maximum(variance, _least_variance(mean, variance))[None])
 
 
 def accumulate(ubm: Ubm, matrices: Iterable[Array]) -> UbmAccumulator:
@@ -96,9 +106,8 @@ def update(
     fed = counts >= min(_STARVED_FRAMES, 0.2 * counts.mean())
     means, squares = np.hsplit(accumulator.moments[fed, 1:] / counts[fed, None], 2)
     overall_mean, overall_square = np.split(accumulator.moments[:, 1:].sum(0) / counts.sum(), 2)
-    floor = np.maximum(
-        variance_floor * (overall_square - overall_mean**2), _least_variance(ubm.centre)
-    )
+    overall = np.maximum(overall_square - overall_mean**2, 0)
+    floor = np.maximum(variance_floor * overall, _least_variance(ubm.centre, overall))
     updated = Ubm(
         counts[fed] / counts[fed].sum(), means + ubm.centre, np.maximum(squares - means**2, floor)
     )
@@ -159,7 +168,7 @@ def train_ubm(
     return ubm
 
 
-def _least_variance(mean: Array) -> Array:
-    """Keeps a constant column's variance above its float32 rounding."""
-    least: Array = 1e-10 * (1 + np.square(mean, dtype=np.float64))
+def _least_variance(mean: Array, variance: Array) -> Array:
+    """Keeps a constant column's variance positive, and above its float32 rounding."""
+    least: Array = 1e-12 * (np.square(mean, dtype=np.float64) + (variance.max() or 1))
     return least

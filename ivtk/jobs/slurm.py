@@ -41,12 +41,14 @@ def _submit(array: JobArray, tasks: list[Task], resources: Resources) -> None:
     # Slurm reports a time limit or a cancellation in its own output file.
     for index, task in enumerate(tasks):
         task.launcher_log.symlink_to(f"{array.name}.slurm{index}")
+    # Slurm expands % anywhere in that path, and cannot name one with a backslash.
+    pattern = str(array.folder / array.name).replace("%", "%%")
     cap = f"%{resources.max_jobs_run}" if resources.max_jobs_run else ""
     options = {
         "job-name": array.name,
         "array": f"0-{len(tasks) - 1}{cap}",
         "chdir": array.folder,
-        "output": f"{array.name}.slurm%a",
+        "output": os.devnull if "\\" in pattern else f"{pattern}.slurm%a",
         "open-mode": "truncate",
         "cpus-per-task": resources.num_threads or 1,
         "mem": resources.mem,

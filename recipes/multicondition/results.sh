@@ -77,7 +77,7 @@ stage_results() {
   local scaling="Cells are EER in percent (MinDCF in the paper's scaling: 100 times the \
 unnormalised cost, which is 10 times min_dcf in results.tsv)."
   printf '%s\n\n' "$scaling" >results/tables.txt
-  add_table "Table 1. Speakers, original segments and trials; each also has two noisy copies" \
+  add_table "Table 1. Speakers, segments and trials, before noisy copies and speech detection" \
     data/counts.tsv
   for number in "${!titles[@]}"; do
     if ((number == 2)); then layout=gender,test; else layout=gender; fi

@@ -56,18 +56,20 @@ stage_audio() {
 
 # Section 3.2: MFCC, RASTA, deltas, frame dropping, then utterance CMVN.
 stage_features() {
-  local group part shift_ms framing
+  local group part dir shift_ms framing
   shift_ms=$(setting frame-shift)
   framing=(--sample-frequency "$(setting sample-frequency)" --frame-shift "$shift_ms")
   for group in $(groups); do
     for part in train others; do
-      compute_features "audio/$group/$part" "features/$group/$part" "$shift_ms" \
-        ivtk detect-speech-vq "$(conf detect-speech-vq)" "${framing[@]}" \
-        scp:SHARD/wav.scp ark:SHARD/marks.ark '&&' \
-        ivtk compute-mfcc "$(conf compute-mfcc)" "${framing[@]}" scp:SHARD/wav.scp ark:- '|' \
-        ivtk filter-rasta "$(conf filter-rasta)" ark:- ark:- '|' \
+      dir=features/$group/$part
+      detect_speech "audio/$group/$part" "$dir" "$shift_ms" \
+        ivtk detect-speech-vq "$(conf detect-speech-vq)" "${framing[@]}" scp:SHARD/wav.scp \
+        ark,scp:SHARD/marks.ark,SHARD/marks.list '&&' \
+        ivtk compute-mfcc "$(conf compute-mfcc)" "${framing[@]}" scp:SHARD/wav.scp \
+        ark,scp:SHARD/mfcc.ark,SHARD/mfcc.list
+      finish_features "$dir" ivtk filter-rasta "$(conf filter-rasta)" scp:SHARD ark:- '|' \
         ivtk append-deltas "$(conf append-deltas)" ark:- ark:- '|' \
-        ivtk select-speech --skip-silent ark:- ark:SHARD/marks.ark ark:- '|' \
+        ivtk select-speech ark:- "scp:$dir/marks.scp" ark:- '|' \
         ivtk normalize-feats "$(conf normalize-feats)" ark:-
     done
   done
@@ -138,6 +140,7 @@ stage_scores() {
 depends_on_inputs "$corpus$data" "$noise"
 stage data "${data_settings[@]}"
 set=$(basename "$(printf '%s\n' data/*/*.genders | sort | tail -n 1)" .genders)
+stamp+="${snrs[*]} ${conditions[*]}"
 stage audio copy-audio add-noise-data
 stage features recipe.frame-shift detect-speech-vq compute-mfcc filter-rasta append-deltas \
   normalize-feats
@@ -145,7 +148,8 @@ stage ubm "${ubm_settings[@]}"
 stage extractor "${extractor_settings[@]}"
 stage ivectors
 stage plda train-plda
+stamp+=$systems
 stage scores
-stamp+=${notes[*]-}
+stamp+=${notes[*]-}$(cksum <"$recipe_dir/results.sh")
 stage results tabulate-results make-report
 show_results

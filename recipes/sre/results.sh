@@ -57,6 +57,9 @@ stage_results() {
     ivtk tabulate-results "$(conf tabulate-results)" --columns cprimary,min_cprimary,eer,cllr \
     --spk-map results/utt2spk --differences results/differences.tsv results/claims.tsv /dev/null
 
+  ! grep -q ": skipped " results/log/tabulate.log ||
+    tell "some cells lack the cuts for a result; see $work/results/log/tabulate.log"
+
   : >results/tables.txt
   for group in $(groups); do
     ivtk measure-ivectors "scp:ivectors/$group/enroll/ivectors.scp" \
@@ -64,7 +67,7 @@ stage_results() {
     add_table "Table 1. I-vector length and deviation by duration (gender $group)" \
       "results/table1-$group.tsv"
   done
-  add_table "Table 2. Speakers, segments and trials" data/counts.tsv
+  add_table "Table 2. Speakers, segments and trials, before speech detection" data/counts.tsv
   for gender in $all_genders; do
     if [[ $gender == f ]]; then number=4; else number=3; fi
     ivtk format-table --format tsv --where "gender=$gender" --rows plda,calibration \

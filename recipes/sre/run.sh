@@ -15,23 +15,31 @@ enter_work "${operands[0]}"
 sets=(dev eval)
 pldas=(full truncated synthesized)
 
-stage_data() { prepare_data; }
+stage_data() {
+  prepare_data
+  if awk -F'\t' '$9 == "0" {none = 1} END {exit !none}' data/counts.tsv &&
+    ! grep -Eq '"p-known": "1(\.0*)?"' .settings/tabulate-results.yaml; then
+    die "a key has no unknown non-targets; add some, or set tabulate-results: {p-known: 1}"
+  fi
+}
 
 # Section 4.1. The enhanced audio feeds both the features and speech detection.
 stage_features() {
-  local group part rate shift_ms audio=(ivtk copy-audio)
+  local group part dir rate shift_ms audio=(ivtk copy-audio)
   rate=$(setting sample-frequency) shift_ms=$(setting frame-shift)
   if switched_on enhance; then audio=(ivtk enhance-audio "$(conf enhance-audio)"); fi
   for group in $(groups); do
     for part in train enroll test; do
-      compute_features "data/$group/$part" "features/$group/$part" "$shift_ms" \
+      dir=features/$group/$part
+      detect_speech "data/$group/$part" "$dir" "$shift_ms" \
         "${audio[@]}" "$(conf copy-audio)" --sample-frequency "$rate" --segments SHARD/segments \
         scp:SHARD/wav.scp ark:- '|' \
         ivtk compute-mfcc "$(conf compute-mfcc)" --sample-frequency "$rate" \
-        --frame-shift "$shift_ms" ark:- ark:SHARD/mfcc.tmp '&&' \
-        ivtk detect-speech "$(conf detect-speech)" ark:SHARD/mfcc.tmp ark:SHARD/marks.ark '&&' \
-        ivtk append-deltas "$(conf append-deltas)" ark:SHARD/mfcc.tmp ark:- '|' \
-        ivtk select-speech --skip-silent ark:- ark:SHARD/marks.ark ark:- '|' \
+        --frame-shift "$shift_ms" ark:- ark,scp:SHARD/mfcc.ark,SHARD/mfcc.list '&&' \
+        ivtk detect-speech "$(conf detect-speech)" ark:SHARD/mfcc.ark \
+        ark,scp:SHARD/marks.ark,SHARD/marks.list
+      finish_features "$dir" ivtk append-deltas "$(conf append-deltas)" scp:SHARD ark:- '|' \
+        ivtk select-speech ark:- "scp:$dir/marks.scp" ark:- '|' \
         ivtk warp-feats "$(conf warp-feats)" ark:-
     done
   done
@@ -57,6 +65,8 @@ stage_plda() {
     mkdir -p "$dir"
     cat "data/$group"/{train,enroll}/utt2spk >"$dir/speakers"
     cat "ivectors/$group"/{train,enroll}/cut2utt >"$dir/cut2utt"
+    [[ -s ivectors/$group/enroll/cut2utt ]] ||
+      die "no enrolment has enough speech for a cut; lower the durations of truncate-feats.train"
     cat "ivectors/$group"/{train,enroll}/ivectors.scp >"$dir/truncated.scp"
     cat "features/$group"/{train,enroll}/utt2dur | identity - >"$dir/full.sources"
     cat "$dir/full.sources" "$dir/cut2utt" >"$dir/truncated.sources"
@@ -146,12 +156,13 @@ stage features recipe.enhance recipe.frame-shift copy-audio enhance-audio comput
 stage ubm "${ubm_settings[@]}"
 stage extractor "${extractor_settings[@]}"
 stage ivectors truncate-feats.train truncate-feats.test
+stamp+=${pldas[*]}
 stage plda estimate-dur-cov synth-ivectors train-plda
 stage scores score-plda
 stage calibration recipe.compound calibrate-linear calibrate-qmf compound-llr
 phone_decoder=$(quietly ivtk list-versions | awk '$1 == "pocketsphinx" {print $2}')
 stamp+=$phone_decoder
 stage phones recipe.phone-recordings decode-phones
-stamp+=${notes[*]-}
+stamp+=${notes[*]-}$(cksum <"$recipe_dir/results.sh")
 stage results tabulate-results make-report
 show_results

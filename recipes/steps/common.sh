@@ -79,7 +79,7 @@ enter_work() {
   rm -rf .settings
   quietly ivtk split-settings ${overrides[@]+"${overrides[@]}"} \
     "$recipe_dir/conf/recipe.yaml" "$recipe_dir/conf/size-$size.yaml" .settings
-  stamp=$(ivtk --version) stage_number=-1
+  stamp=$(ivtk --version | cat - "$recipe_dir"/../steps/*.sh | cksum) stage_number=-1
 }
 
 # quietly COMMAND...: show the command's messages only if it fails.
@@ -101,13 +101,14 @@ switched_on() {
 # depends_on_inputs PATH...: the later stages are redone when a file under these paths changes.
 depends_on_inputs() {
   local digest
-  digest=$(quietly ivtk fingerprint-inputs "$@")
+  digest=$(cd "$launch_dir" && quietly ivtk fingerprint-inputs "$@")
   stamp+=$digest
 }
 
 # stage NAME [SETTING...]: run the function stage_NAME, which fills the folder NAME.
-# A stage's stamp covers its settings, its code and the stamp before it. Under the same stamp a
-# finished stage is kept and an unfinished one resumes; under another it starts afresh.
+# A stage's stamp covers its settings, its code and the stamp before it, to which a recipe adds
+# whatever else the stage reads. Under the same stamp a finished stage is kept and an unfinished
+# one resumes; under another it starts afresh.
 stage() {
   local name=$1 section files=() started=$SECONDS
   shift

@@ -22,25 +22,44 @@ prepare_data() {
   # A wav.scp's relative paths start where the user stands.
   (cd "$launch_dir" && ivtk prepare-task --config "$settings/prepare-task.yaml" \
     --min-duration "$least" "$task" "$work/data")
-  tell_skipped "shorter than $least s" "$stage_log"
+  tell_skipped "as too short" "$stage_log"
 }
 
 groups() { cat data/groups; }
 
-# compute_features DATA_DIR DIR FRAME_SHIFT COMMAND...: write DIR/feats.scp and DIR/utt2dur.
-# In COMMAND, the word SHARD stands for a shard of the data directory. It ends with a command
-# whose last argument, the output table, is added here. SHARD/*.tmp is removed afterwards.
-compute_features() {
-  local data_dir=$1 dir=$2 shift_ms=$3 split=$2/split$nj count
+# detect_speech DATA_DIR DIR FRAME_SHIFT COMMAND...: write DIR/utt2dur, the seconds of speech of
+# each utterance that has any. COMMAND reads the data directory SHARD, and writes the tables
+# SHARD/mfcc.{ark,list} and SHARD/marks.{ark,list}.
+detect_speech() {
+  local data_dir=$1 dir=$2 shift_ms=$3 split=$2/split$nj count silent
   shift 3
+  [[ ! -e $dir/done ]] || return 0
   count=$(ivtk split-data --nj "$nj" "$data_dir" "$split")
-  run_jobs "$count" "$split/log/features.JOB.log" "${@//SHARD/$split/JOB}" \
-    "ark,scp:$split/JOB.ark,$split/JOB.scp" '&&' \
-    ivtk compute-durations --frame-shift "$shift_ms" "scp:$split/JOB.scp" "$split/JOB.utt2dur"
-  gather "$count" "$split/JOB.scp" "$dir/feats.scp"
-  gather "$count" "$split/JOB.utt2dur" "$dir/utt2dur"
-  rm -f "$split"/*/*.tmp
-  tell_skipped "with no speech" "$split"/log/features.*.log
+  run_jobs "$count" "$split/log/detect.JOB.log" "${@//SHARD/$split/JOB}" '&&' \
+    ivtk compute-durations --frame-shift "$shift_ms" "scp:$split/JOB/marks.list" "$split/JOB/speech"
+  gather "$count" "$split/JOB/mfcc.list" "$dir/mfcc.scp"
+  gather "$count" "$split/JOB/marks.list" "$dir/marks.scp"
+  gather "$count" "$split/JOB/speech" "$dir/speech"
+  awk '$2 > 0' "$dir/speech" >"$dir/utt2dur"
+  silent=$(awk '$2 == 0 {printf " %s", $1}' "$dir/speech")
+  [[ -z $silent ]] || tell "left out, with no speech:$silent"
+  [[ -s $dir/utt2dur ]] || die "no recording of $data_dir has speech; check the audio"
+}
+
+# finish_features DIR COMMAND...: write DIR/feats.scp. COMMAND reads the MFCCs scp:SHARD, and its
+# last argument, the output table, is added here. Silent utterances are gone, so no job is empty.
+finish_features() {
+  local dir=$1 split=$1/split$nj count
+  shift
+  if [[ ! -e $dir/done ]]; then
+    count=$(identity "$dir/utt2dur" | compose - "$dir/mfcc.scp" |
+      ivtk split-list --nj "$nj" --utt2dur "$dir/utt2dur" - "$split")
+    run_jobs "$count" "$split/log/finish.JOB.log" "${@//SHARD/$split/JOB.scp}" \
+      "ark,scp:$split/JOB.ark,$split/JOB.list"
+    gather "$count" "$split/JOB.list" "$dir/feats.scp"
+    touch "$dir/done"
+  fi
+  rm -f "$dir"/mfcc.scp "$dir"/split*/*.scp "$dir"/split*/*/mfcc.*
 }
 
 # The two stages that both papers share.

@@ -33,7 +33,10 @@ add_noise() {
   run_jobs "$count" "$split/log/noise.JOB.log" \
     ivtk add-noise-data "$(conf add-noise-data)" --snr "$3" "--suffix=-$3dB" "scp:$2/wav.scp" \
     "$split/JOB" "$split/JOB.noisy"
-  for table in wav.scp utt2spk utt2dur utt2orig; do
+  gather "$count" "$split/JOB.noisy/wav.scp" "$split/absolute.scp"
+  # Relative again, so that the work folder can be moved.
+  awk -v dir="/$split/" '{print $1, substr($0, index($0, dir) + 1)}' "$split/absolute.scp" >"$4/wav.scp"
+  for table in utt2spk utt2dur utt2orig; do
     gather "$count" "$split/JOB.noisy/$table" "$4/$table"
   done
 }

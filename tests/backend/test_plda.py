@@ -130,11 +130,13 @@ def fit(vectors, labels, **options):
     return train_plda(vectors, labels, transform), rank
 
 
-def test_constant_and_duplicated_columns_change_nothing():
+def test_constant_duplicated_and_rescaled_columns_change_nothing():
     vectors, labels = sample(300)
 
     def padded(rows):
-        return np.column_stack([rows, rows[:, 0], np.full(len(rows), 3.0)])
+        return np.column_stack(
+            [rows * [1, 1e6, 1, 1, 1e-4, 1], rows[:, 0], np.full(len(rows), 3.0)]
+        )
 
     plda, rank = fit(padded(vectors), labels)
     assert rank == DIM

@@ -78,3 +78,19 @@ def test_trials_never_pair_a_session_with_itself_or_two_genders(sh):
         "an_n c2 unknown_nontarget",
         "an_n c3 target",
     ]
+
+
+def test_rewriting_a_directory_backs_up_what_it_would_lose(sh):
+    Path("data/text").write_text("an_n-one hello\nan_n-two\nbob-call bye\n")
+    assert ".backup" in sh("ivtk validate-data data && ivtk make-data audio data").stderr
+    assert "hello" in Path("data/.backup/text").read_text()
+    assert ".backup" not in sh("ivtk make-data audio data").stderr
+
+
+def test_a_channel_is_chosen_for_every_file_of_a_session(sh):
+    for name in ("s/one/a.wav", "s/one/b.wav", "s/two.wav"):
+        Path("stereo", name).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(Path("stereo", name), np.full((800, 2), [0.25, 0.5]), 8000)
+    Path("to").write_text("s-one 1.wav\ns-two 2.wav\n")
+    sh("ivtk make-data --channel 1 stereo d; copy-audio scp:d/wav.scp scp:to")
+    assert [soundfile.read(name)[0].sum() for name in ("1.wav", "2.wav")] == [800, 400]

@@ -56,6 +56,7 @@ def test_a_renamed_copy_of_a_test_in_training_stops_it(sh):
     sh(f"{PREPARE} task out")
     speaker = unknown_speaker("eval")
     shutil.copytree(f"corpus/eval/{speaker}/s1", "corpus/train/trainf01/copy")
+    shutil.copy("corpus/train/trainf01/s1/speech.wav", "corpus/train/trainf01/copy/more.wav")
     sh.fails(f"{PREPARE} task out", f"{speaker}-s1", "same audio", "trainf01-copy")
 
 

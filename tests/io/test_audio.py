@@ -98,8 +98,9 @@ def test_unusable_samples_are_refused(value):
         decode(encoded("WAV FLOAT", np.r_[SIGNAL, value]))
 
 
-def test_writing_clips_and_does_not_wrap():
-    assert decode(encode_wav(Audio(np.float32([2, -2]), 8000))).tolist() == [32767 / 32768, -1]
+def test_writing_scales_down_and_neither_clips_nor_wraps():
+    loud = Audio(np.float32([2, -2, 1]), 8000)
+    assert decode(encode_wav(loud)).tolist() == [32767 / 32768, -1, 0.5]
 
 
 @pytest.mark.parametrize("stated", [True, False])

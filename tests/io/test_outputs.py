@@ -61,8 +61,17 @@ def test_a_table_can_replace_its_own_input(sh):
 
 def test_an_scp_never_outlives_its_archive(sh):
     sh("copy-table ark:in.ark ark,scp:out.ark,out.scp")
+    sh("sort -r out.scp >other.scp; copy-table ark:in.ark ark:out.ark")
+    assert files() == ["in.ark", "other.scp", "out.ark", "out.scp"]  # both are still right
     assert "out.scp" in sh("copy-table ark:in.ark ark,t:out.ark").stderr
-    assert files() == ["in.ark", "out.ark"]
+    assert files() == ["in.ark", "other.scp.stale", "out.ark", "out.scp.stale"]
+
+
+def test_odd_output_names(sh):
+    sh("compute-durations ark:in.ark ark,t:utt2dur 2>&-")
+    assert files() == ["in.ark", "utt2dur"]
+    for name in ("''", "in.ark:5", "scp:list"):
+        sh.fails(f"compute-durations ark:in.ark {name}", "give")
 
 
 def test_a_full_disk_loses_nothing(sh):

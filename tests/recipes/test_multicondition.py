@@ -16,8 +16,10 @@ def recipe(tiny):
 def test_results(sh, tiny, recipe):
     shutil.copytree(tiny / "corpus", "corpus")
     Path("corpus/train/trainf01/mute").mkdir()
-    soundfile.write("corpus/train/trainf01/mute/a.wav", [0.0] * 8000, 8000)
+    soundfile.write("corpus/train/trainf01/mute/a.wav", [0.0] * 8000 * 600, 8000)  # a whole job
+    soundfile.write("corpus/train/trainf01/click.wav", [0.5] * 80, 8000)
     done = sh(f"{recipe} --nj 2 --corpus corpus --noise {tiny}/noise work")
+    assert "as too short: trainf01-click" in done.stderr
     assert "with no speech: trainf01-mute" in done.stderr
     rows = read_rows("work/results.tsv")
     assert " ".join(rows[0]) == "table system gender test eer min_dcf"

@@ -65,6 +65,9 @@ def test_mistakes_stop_it_before_any_work(sh, tiny, recipe):
     sh.fails(
         f"echo 'train-ubm: {{num-gaus: 2}}' >c.yaml; {line} --config c.yaml w", "c.yaml", "num-gaus"
     )
+    sh.fails(
+        f"echo 'recipe: {{ubm-passes: a+1}}' >c.yaml; {line} --config c.yaml w", "whole number"
+    )
     sh.fails(f"{line} --jobs 2 w", "--jobs")
     sh.fails(f"mkdir -p mine/data; touch mine/data/keep; {line} mine", "is not this recipe's")
     assert Path("mine/data/keep").exists()

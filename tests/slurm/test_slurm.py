@@ -1,9 +1,11 @@
 import os
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.helpers import RECIPES, read_score_lines, wait_for
@@ -24,6 +26,16 @@ def queue(fields="%F"):
     return subprocess.check_output(["squeue", "--noheader", "--format", fields], text=True).split()
 
 
+def writers_of(path):
+    """Among the tasks of our own Slurm."""
+    found = []
+    for line in subprocess.getoutput("scontrol listpids").splitlines()[1:]:
+        with suppress(psutil.Error, ValueError):
+            process = psutil.Process(int(line.split()[0]))
+            found += [process] * (str(path) in process.cmdline())
+    return found
+
+
 @pytest.fixture(autouse=True)
 def empty_queue(sh):
     wait_for(lambda: not queue())
@@ -35,17 +47,19 @@ def test_a_recipe_on_four_jobs_survives_a_kill_and_matches_one_job(sh, tiny):
     Path("site.yaml").write_text("partition: debug\nmem: 500M\ntime: 10:00\nmax-jobs-run: 4\n")
     work = Path("a $b 'c' %j")
     cluster = [*recipe.split(), "--nj", "4", "--cmd", "slurm", "--cmd-config", "site.yaml", work]
+    stuck = work / "extractor/all/split4/1.2.acc"
     with start(*cluster) as run:
-        wait_for((work / "extractor/all/1.model").exists, 200)
-        name = wait_for(lambda: [n for n in queue("%j") if "accumulate1" in n])[0]
-        subprocess.run(["scancel", f"--name={name}"], check=True)
-        message = run.communicate()[1]
+        wait_for(lambda: stuck.parent.exists() or run.poll(), 200)
+        os.mkfifo(stuck)  # holds task 2 of the second pass, until it is killed
+        wait_for(lambda: len(list(stuck.parent.glob("log/q/*accumulate1*.status"))) == 3)
+        wait_for(lambda: writers_of(stuck.relative_to(work)))[0].kill()
+        assert "task 2 was killed by signal 9" in run.communicate()[1]
     assert run.returncode != 0
-    assert "task " in message
-    assert "accumulate1" in message
-    finished = {log: log.stat().st_mtime_ns for log in work.glob("extractor/*/*/log/*0*.log")}
+    stuck.unlink()
+    logs = set(stuck.parent.glob("log/*.log")) - {stuck.parent / "log/accumulate1.2.log"}
+    finished = {log: log.stat().st_mtime_ns for log in logs}
     subprocess.run(cluster, check=True)
-    assert len(finished) == 5
+    assert len(finished) == 4 + 4 + 1 + 3  # statistics, the first pass, and the rest of the second
     assert finished == {log: log.stat().st_mtime_ns for log in finished}
     ours, alone = (read_score_lines(Path(folder, "scores.eval")) for folder in (work, "alone"))
     assert ours.keys() == alone.keys()

@@ -1,12 +1,12 @@
 """Data directories and their lists."""
 
 import os
-import shutil
 from pathlib import Path
+from typing import Any
 
 import click
 
-from ivtk.cli.command import COUNT, arguments, command, flag, require
+from ivtk.cli.command import COUNT, arguments, command, flag, joining_options, require
 from ivtk.cli.run import Run
 from ivtk.corpus import directories, folders
 from ivtk.errors import blame, located, some_of
@@ -42,18 +42,21 @@ def _read(run: Run, folder: str, check: bool = True) -> DataDir:
 
 @command("corpus/train new-data")
 @flag("--flat", "Take each file at any depth as a recording, with no speaker labels.")
-@click.option("--sample-frequency", type=COUNT, help="Join a session's files at this rate.")
+@joining_options
 @arguments("audio_dir", "data_dir")
-def make_data(
-    run: Run, flat: bool, sample_frequency: int | None, audio_dir: str, data_dir: str
-) -> None:
+def make_data(run: Run, flat: bool, audio_dir: str, data_dir: str, **joining: Any) -> None:
     """Write a data directory for a folder laid out as SPEAKER/SESSION/FILES or SPEAKER/FILE.
 
     A session's files form one recording. Genders come from a spk2gender or SPEAKERS.TXT file in
     the folder or the one above it.
     """
     folder = Path(audio_dir)
-    data = folders.scan_flat(folder) if flat else folders.scan_speakers(folder, sample_frequency)
+    if flat:
+        data = folders.scan_flat(folder, folders.Joining(**joining))
+    else:
+        part = next((name for name in folders.PARTS if (folder / name).is_dir()), None)
+        require(not part, f"{folder} has parts; name one, such as {folder}/{part}")
+        data = folders.scan_speakers(folder, folders.Joining(**joining))
     _write(run, data_dir, data)
     run.read = run.written
 
@@ -86,12 +89,6 @@ def fix_data(run: Run, data_dir: str) -> None:
     require(complete, f"{data_dir}: no utterance is in every table; check their ids")
     fixed = data.subset(complete)
     lost = {key for name, table in data.tables.items() for key in table.keys() - fixed.tables[name]}
-    if lost:
-        number = sum(name.startswith(".backup") for name in os.listdir(data_dir))
-        backup = Path(data_dir, f".backup{number or ''}")
-        backup.mkdir()
-        for name in data.tables:
-            shutil.copy2(Path(data_dir, name), backup)
     for key in sorted(lost):
         run.skip(key, "some table lacks it")
     _write(run, data_dir, fixed)

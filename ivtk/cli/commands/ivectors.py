@@ -64,7 +64,8 @@ def acc_stats(
     """Compute each recording's Baum-Welch statistics, as one matrix."""
     model, _ = models.load_model(ubm, Ubm)
     aligner = Aligner(model, Pruning(num_gselect, min_post))
-    collect = StatisticsCollector(aligner, order, posterior_scale)
+    with blame(ubm):
+        collect = StatisticsCollector(aligner, order, posterior_scale)
     writer = run.writer(stats_wspecifier)
     for key, record in run.map_records(
         lambda _, feats: writer.encode(collect(feats).to_matrix()),

@@ -2,23 +2,25 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
 from ivtk.cli.command import (
-    COUNT,
     NON_NEGATIVE,
     arguments,
     command,
     flag,
+    joining_options,
     key_format_option,
+    require,
     seed_option,
 )
 from ivtk.cli.run import Run
 from ivtk.corpus import experiment, keys
-from ivtk.corpus.directories import combine, with_segments
-from ivtk.corpus.folders import scan_corpus
+from ivtk.corpus.directories import combine, durations_of, with_segments
+from ivtk.corpus.folders import Joining, scan_corpus
 from ivtk.corpus.leaks import check_task
 from ivtk.corpus.protocol import build_task
 from ivtk.corpus.task import SETS, Task, read_task, write_task
@@ -27,6 +29,8 @@ from ivtk.io.datadir import read_data_dir, write_data_dir
 from ivtk.io.lists import format_map, read_groups, read_map
 from ivtk.io.trial_files import read_key, write_key
 from ivtk.trials import Key, Label
+
+_LEAST_TRAINING = 0.1  # seconds; less cannot fill a few frames
 
 min_duration_option = click.option(
     "--min-duration",
@@ -77,18 +81,18 @@ def expand_trials(
 
 @command("--min-duration 1 corpus new-task")
 @min_duration_option
-@click.option("--sample-frequency", type=COUNT, help="Join a session's files at this rate.")
+@joining_options
 @seed_option
 @arguments("corpus", "task")
 def make_protocol(
-    run: Run, min_duration: float, sample_frequency: int | None, seed: int, corpus: str, task: str
+    run: Run, min_duration: float, seed: int, corpus: str, task: str, **joining: Any
 ) -> None:
     """Write an open-set task from a folder laid out as [train|dev|eval/]SPEAKER/SESSION/FILES.
 
     A session's files form one recording. Half of a target speaker's sessions enrol and the rest
     are tests; some speakers are only tested. Without the three parts, speakers are dealt out.
     """
-    parts = scan_corpus(Path(corpus), sample_frequency)
+    parts = scan_corpus(Path(corpus), Joining(**joining))
     with blame(corpus):
         built = build_task(parts, min_duration, seed)
     write_task(run, task, built)
@@ -127,15 +131,20 @@ def prepare_task(
     given = read_task(task, sets)
     rows, kept, left_out = [], {}, {}
     with blame(task):
-        given = experiment.measured(given)
         labelled = {name: experiment.with_open_set_labels(s) for name, s in given.sets.items()}
         check_task(Task(given.train, labelled))
+        given = experiment.measured(Task(given.train, labelled))
+        labelled, durations = given.sets, durations_of(given.train)
+        for utterance in [u for u, seconds in durations.items() if seconds < _LEAST_TRAINING]:
+            run.skip(utterance, f"it is shorter than {_LEAST_TRAINING:g} s")
+            del durations[utterance]
+        require(durations, "every training recording is too short; check the audio")
         for name, trial_set in labelled.items():
             kept[name], left_out[name] = experiment.long_enough(trial_set, min_duration)
             for utterance in left_out[name]:
                 run.skip(utterance, f"it is shorter than {min_duration:g} s")
         pieces = experiment.Pieces(train_piece, enroll_piece, test_piece)
-        ready = experiment.in_pieces(Task(given.train, kept), pieces, seed)
+        ready = experiment.in_pieces(Task(given.train.subset(durations), kept), pieces, seed)
         groups = _groups(ready) if by_gender else {experiment.POOLED: ready}
     for name, trial_set in ready.sets.items():
         before = experiment.by_gender(labelled[name])

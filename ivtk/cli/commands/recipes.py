@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -21,6 +22,12 @@ from ivtk.io.settings import read_settings
 from ivtk.resources import shipped
 
 _OWN_SECTION = "recipe"
+_FORMS = {
+    "true or false": "true|false",
+    "a number": r"[0-9]+(\.[0-9]+)?",
+    "a whole number": r"0|[1-9][0-9]*",
+    "plain words": r"[\w .:+-]*",
+}
 _SYNTHETIC_VOICES = "The voices are synthetic: these figures say nothing about accuracy."
 _SYNTHETIC_NOISE = "The added noise is synthetic."
 
@@ -113,8 +120,9 @@ def split_settings(run: Run, override: list[str], files: list[str], folder: str)
                 target = registry.load(section.partition(".")[0])
                 assert isinstance(target, Command)
                 target.defaults_from(options, name)
-            elif name in override and (new := sorted(options.keys() - merged[section])):
-                raise located(f"the recipe has no setting '{new[0]}'; see its conf folder", name)
+            elif name in override:
+                with blame(name):
+                    _check_own_settings(options, merged[section])
             merged[section] = merged.get(section, {}) | options
             run.read += 1
     texts = {
@@ -129,6 +137,15 @@ def split_settings(run: Run, override: list[str], files: list[str], folder: str)
     for name, text in texts.items():
         write_text_file(os.path.join(folder, name), text + "\n")
     run.written = len(merged)
+
+
+def _check_own_settings(given: dict[str, Any], defaults: dict[str, Any]) -> None:
+    """The shell uses these bare, so each must have the form of its default."""
+    for name, value in given.items():
+        require(name in defaults, f"the recipe has no setting '{name}'; see its conf folder")
+        wanted = next(kind for kind, form in _FORMS.items() if re.fullmatch(form, defaults[name]))
+        wanted = "a whole number" if name.endswith("passes") else wanted
+        require(re.fullmatch(_FORMS[wanted], str(value)), f"{name} must be {wanted}, not '{value}'")
 
 
 @command("corpus data")

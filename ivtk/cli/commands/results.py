@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ivtk.cli.command import arguments, command, key_format_option, require
+from ivtk.cli.command import arguments, command, flag, key_format_option, require
 from ivtk.cli.evaluation import (
     bootstrap_options,
     cost_options,
@@ -15,7 +15,7 @@ from ivtk.cli.evaluation import (
 )
 from ivtk.cli.manifest import Manifest
 from ivtk.cli.run import Run
-from ivtk.errors import blame
+from ivtk.errors import IvtkError, blame
 from ivtk.evaluation.bootstrap import Estimate, Resampling, estimate
 from ivtk.evaluation.costs import Criteria
 from ivtk.evaluation.metrics import COUNTS, METRICS, supported
@@ -38,6 +38,7 @@ _Result = tuple[list[str], Mapping[str, Estimate]]  # a row's labels and its met
 @click.option(
     "--differences", metavar="FILE", help="Write each row minus its baseline, with 95% intervals."
 )
+@flag("--skip-undefined", "List and skip rows that lack a kind of trial that a metric needs.")
 @bootstrap_options()
 @key_format_option
 @arguments("manifest_tsv", "results_tsv")
@@ -47,6 +48,7 @@ def tabulate_results(
     p_known: float,
     intervals: str | None,
     differences: str | None,
+    skip_undefined: bool,
     spk_map: Sequence[str],
     bootstrap: int,
     seed: int,
@@ -67,7 +69,7 @@ def tabulate_results(
     chosen = _names(columns)
     if wrong := [name for name in chosen if name not in METRICS]:
         raise click.UsageError(f"--columns: no metric is named '{wrong[0]}'")
-    manifest = Manifest(manifest_tsv)
+    manifest = Manifest(manifest_tsv, skip_undefined)
     with blame(manifest.name):
         clash = [label for label in manifest.labels if label in (chosen or METRICS)]
         require(not clash, f"the label '{', '.join(clash)}' is a metric's name; rename it")
@@ -81,11 +83,18 @@ def tabulate_results(
     for row in run.progress(rows, len(manifest)):
         names = chosen or supported(row.key.labels, p_known)
         with blame(row.source):
-            found = estimate(row.scores, row.key, row.bootstrap, names, criteria)
+            try:
+                found = estimate(row.scores, row.key, row.bootstrap, names, criteria)
+            except IvtkError as error:
+                if not skip_undefined:
+                    raise
+                run.skip(row.source, str(error))
+                continue
             results.append((row.labels, found))
             if row.baseline is not None:
                 base = estimate(row.baseline, row.key, row.bootstrap, names, criteria)
                 changes.append((row.labels, {name: found[name] - base[name] for name in names}))
+    require(results, f"{manifest.name}: no row has a result; see the messages above")
     names = [name for name in chosen or METRICS if all(name in found for _, found in results)]
     rates = [name for name in names if name not in COUNTS]
     for output, content, shown, bounded in (

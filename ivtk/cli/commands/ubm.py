@@ -1,5 +1,7 @@
 """UBM training, whole and in shards."""
 
+import itertools
+
 import click
 
 from ivtk.cli.accumulators import KeyLog, sum_accumulators
@@ -49,8 +51,11 @@ def train_ubm(
     To go on with all the frames, in parallel jobs, use acc-ubm and update-ubm.
     """
     output = run.open(ubm)
-    frames = ubm_training.sample_frames(run.feats(feats_rspecifier), num_frames, seed)
-    run.log(f"training on {len(frames)} frames needs {(frames.nbytes >> 20) + 100} MB of memory")
+    recordings = run.feats(feats_rspecifier)
+    first = next(recordings)
+    need = ubm_training.sampling_bytes(num_frames, first[1].shape[1])
+    run.log(f"training needs at most {need >> 20} MB of memory; --num-frames sets that")
+    frames = ubm_training.sample_frames(itertools.chain([first], recordings), num_frames, seed)
 
     def report(size: int, iteration: int, objective: float) -> None:
         message = f"{size} Gaussians, log-likelihood {objective:.4f} a frame"

@@ -5,9 +5,9 @@ recipe:
   frame-shift: 15
   min-duration: 10
 
-make-protocol:
+make-protocol:             # how a corpus is read, such as `channel: 0`
 prepare-task: {set: eval}  # choose settings with `set: dev`
-copy-audio:                # how audio is read, such as `channel: 0`
+copy-audio:                # the same for --data
 add-noise-data:
 detect-speech-vq: {preset: multicondition}
 compute-mfcc: {preset: multicondition}

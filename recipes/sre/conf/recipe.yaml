@@ -8,8 +8,8 @@ recipe:
   compound: true        # end with the compound likelihood ratio
   phone-recordings: 30  # for Figures 1 and 2; 0 skips them
 
-make-protocol:
-copy-audio:             # how audio is read, such as `channel: 0`
+make-protocol:          # how a corpus is read, such as `channel: 0`
+copy-audio:             # the same for --data
 enhance-audio:
 compute-mfcc: {preset: duration}
 detect-speech: {method: gaussian}
@@ -34,5 +34,5 @@ calibrate-linear:
 calibrate-qmf:
 compound-llr: {p-known: 0.5}
 decode-phones:
-tabulate-results: {p-known: 0.5}
+tabulate-results: {p-known: 0.5, skip-undefined: true}
 make-report: {costs: sre12}
