@@ -3,8 +3,8 @@
 # The audio stage: altered excerpts to train on, and to widen what the calibration sees.
 
 audio_settings=(copy-audio recipe.speeds recipe.copies recipe.calibration-copy
-  sample-segments.train sample-segments.calibration filter-channel add-reverb
-  add-noise.loud add-noise.faint add-noise.calibration)
+  sample-segments.train sample-segments.calibration filter-channel filter-channel.narrow
+  add-reverb make-colored-noise add-noise.loud add-noise.faint add-noise.colored add-noise.calibration)
 
 # make_copy DATA_DIR ROLE NAME SPEED STEPS: random excerpts, altered by the steps, in audio/NAME.
 # STEPS is `clean`, or sections of the settings joined by +.
@@ -15,7 +15,10 @@ make_copy() {
   for step in ${5//+/ }; do
     [[ $step != clean ]] || continue
     words+=(ark:- '|' ivtk "${step%.*}" "$(conf "$step")")
-    [[ $step != add-noise.* ]] || words+=(scp:audio/noise/wav.scp)
+    case $step in
+      add-noise.colored) words+=(ark:audio/colored.ark) ;;
+      add-noise.*) words+=(scp:audio/noise/wav.scp) ;;
+    esac
     words+=(ark:-)
   done
   run_jobs "$count" "$split/log/copy.JOB.log" \
@@ -28,6 +31,7 @@ make_copy() {
 stage_audio() {
   local part speed steps name number
   for part in train noise scored; do decode_audio "data/$part" "audio/$part" "$rate"; done
+  ivtk make-colored-noise "$(conf make-colored-noise)" --sample-frequency "$rate" ark:audio/colored.ark
 
   # Another speed is another speaker. Every other change is something that a speaker survives.
   rm -f audio/train.*

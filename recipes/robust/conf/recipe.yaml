@@ -10,9 +10,12 @@ make-protocol: {min-duration: 10}
 copy-audio:  # how audio is read, such as `channel: 0`
 
 filter-channel: {max-low-freq: 150, min-high-freq: 3400}
+filter-channel.narrow: {max-low-freq: 450, min-high-freq: 3000}
 add-reverb: {max-rt60: 0.6}
 add-noise.loud: {snr: [2, 5, 8, 11, 14]}
 add-noise.faint: {snr: [17, 22, 27, 32]}
+make-colored-noise:
+add-noise.colored: {snr: [8, 12, 16, 20, 25, 30]}
 sample-segments.calibration: {duration: [3, 5, 8, 12, 20, 40]}
 add-noise.calibration: {snr: [3, 8, 13, 20, 30, 60, 100]}
 

@@ -7,8 +7,9 @@ recipe:
   copies: >-
     clean
     filter-channel+add-reverb
-    filter-channel+add-noise.faint
+    add-noise.faint+filter-channel.narrow
     add-reverb+add-noise.faint
+    add-noise.colored
     add-noise.loud
     add-reverb+add-noise.loud+filter-channel
 sample-segments.train: {duration: 10, max-cuts: 2}
