@@ -16,11 +16,16 @@ _LEAST_GAP = 1.5 * math.log(10) / 10  # 1.5 dB between the means
 _THRESHOLD_STEPS = np.linspace(0, 1, 257)
 
 
-def _log_odds(counts: Array, means: Array, variances: Array) -> Array:
-    """Of the second Gaussian against the first, as the coefficients of (1, x, x^2)."""
-    constant = np.log(counts) - (np.log(variances) + means**2 / variances) / 2
-    terms = np.array([constant, means / variances, -0.5 / variances])
-    return np.asarray(terms[:, 1] - terms[:, 0])
+def _gaussian(count: float, total: float, squares: float) -> tuple[float, tuple[float, ...]]:
+    """The mean, and the weighted log density as coefficients of (1, x, x^2).
+
+    These are plain floats because NumPy's overhead on pairs would dominate a short utterance.
+    """
+    count = max(count, 1e-6)
+    mean = total / count
+    variance = max(squares / count - mean**2, _VARIANCE_FLOOR)
+    constant = math.log(count) - (math.log(variance) + mean**2 / variance) / 2
+    return mean, (constant, mean / variance, -0.5 / variance)
 
 
 def gaussian_threshold(log_energy: Array) -> float:
@@ -30,19 +35,19 @@ def gaussian_threshold(log_energy: Array) -> float:
         return math.inf
     centre, spread = values.mean(), values.std()
     powers = np.vander((values - centre) / spread, 3, increasing=True).T.copy()  # (3, frames)
-    totals = powers.sum(axis=1)
-    loud = (powers[1] > 0).astype(np.float64)
+    halves = powers / 2
+    totals = halves.sum(axis=1)
+    lean = np.sign(powers[1])  # the loud Gaussian's posterior less the quiet one's
     for _ in range(_EM_PASSES):
-        upper = powers @ loud
-        counts, sums, squares = np.array([totals - upper, upper]).T
-        counts = np.maximum(counts, 1e-6)
-        means = sums / counts
-        odds = _log_odds(counts, means, np.maximum(squares / counts - means**2, _VARIANCE_FLOOR))
-        loud = 0.5 + 0.5 * np.tanh(0.5 * odds @ powers)
-    if abs(means[1] - means[0]) * spread < _LEAST_GAP:
+        excess = halves @ lean
+        low, lower = _gaussian(*(totals - excess).tolist())
+        high, upper = _gaussian(*(totals + excess).tolist())
+        odds = np.array([a - b for a, b in zip(upper, lower, strict=True)])
+        lean = np.tanh(odds @ halves)
+    if abs(high - low) * spread < _LEAST_GAP:
         return math.inf
     # Only between the means: outside them the wider Gaussian wins on both sides.
-    levels = means[0] + (means[1] - means[0]) * _THRESHOLD_STEPS
+    levels = low + (high - low) * _THRESHOLD_STEPS
     quiet = np.count_nonzero(odds[0] + levels * (odds[1] + levels * odds[2]) < 0)
     return float(centre + spread * levels[min(quiet, len(levels) - 1)])
 
