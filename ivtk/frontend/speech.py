@@ -49,7 +49,7 @@ def gaussian_threshold(log_energy: Array) -> float:
     # Only between the means: outside them the wider Gaussian wins on both sides.
     levels = low + (high - low) * _THRESHOLD_STEPS
     quiet = np.count_nonzero(odds[0] + levels * (odds[1] + levels * odds[2]) < 0)
-    return float(centre + spread * levels[min(quiet, len(levels) - 1)])
+    return float(centre + spread * levels[min(int(quiet), len(levels) - 1)])
 
 
 def kaldi_threshold(log_energy: Array, threshold: float = 5.0, mean_scale: float = 0.5) -> float:

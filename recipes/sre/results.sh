@@ -45,7 +45,7 @@ write_claims() {
 }
 
 stage_results() {
-  local group gender set name number tables=() figures=() all_durations all_genders
+  local group gender set name number title layout tables=() figures=() all_durations all_genders
   for name in utt2cond utt2spk test.dur; do sort -u scores/*/"$name" >"results/$name"; done
   all_durations=$(durations) all_genders=$(sort -ru data/*/eval.genders)
   write_manifest >results/manifest.tsv
@@ -70,10 +70,16 @@ stage_results() {
   add_table "Table 2. Speakers, segments and trials, before speech detection" data/counts.tsv
   for gender in $all_genders; do
     if [[ $gender == f ]]; then number=4; else number=3; fi
-    ivtk format-table --format tsv --where "gender=$gender" --rows plda,calibration \
-      --columns set,duration --cell '{cprimary:.3f} ({min_cprimary:.2f})' \
-      results/results.tsv "results/table$number.tsv"
-    add_table "Table $number. Actual (minimum) Cprimary, gender $gender" "results/table$number.tsv"
+    title="Table $number. Actual (minimum) Cprimary, gender $gender"
+    layout=(--where "gender=$gender" --rows "plda,calibration" --cell '{cprimary:.3f} ({min_cprimary:.2f})')
+    ivtk format-table --title "$title" "${layout[@]}" --columns set,duration results/results.tsv - \
+      >>results/tables.txt
+    echo >>results/tables.txt
+    for set in "${sets[@]}"; do # a page is too narrow for both sets side by side
+      ivtk format-table --format tsv "${layout[@]}" --where "set=$set" --columns duration \
+        results/results.tsv "results/table$number-$set.tsv"
+      tables+=(--table "$title, $set=results/table$number-$set.tsv")
+    done
   done
   ivtk format-table --format tsv --rows gender,plda,calibration --columns duration \
     --cell '{cprimary:+.2f} ({cprimary_low:+.2f}, {cprimary_high:+.2f})' \

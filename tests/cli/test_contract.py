@@ -22,6 +22,7 @@ from tests.helpers import ROOT, write_map, write_miniature_sre12
 # These need a network, a trained system or minutes, and have tests of their own.
 TESTED_ELSEWHERE = {"demo", "download-librispeech", "verify", "identify", "pack-system"}
 RUNNABLE = [name for name in registry.COMMANDS if name not in TESTED_ELSEWHERE]
+WRITE_NO_RESULT = {"run-jobs", "run-recipe", "lock-folder", "validate-data", "join-audio"}
 PROGRAMS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
 STREAMING = [
     name
@@ -107,6 +108,14 @@ def test_an_empty_or_cut_table_fails_in_one_line_and_writes_nothing(sh, files, n
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith(f"{name}: error: ")
     assert {path for path in Path().rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize("name", sorted(set(RUNNABLE) - WRITE_NO_RESULT))
+def test_a_full_disk_changes_no_file(sh, files, name):
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    done = sh(f"ulimit -f 0; ivtk {name} {registry.load(name).example}", check=False)
+    assert done.returncode == 1 or done.stdout
+    assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
 
 
 def test_help_lists_every_command_and_imports_nothing_heavy(sh):

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sysconfig
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +38,16 @@ _SYNTHETIC_NOISE = "The added noise is synthetic."
 def copy_recipes(run: Run, folder: str) -> None:
     """Copy the recipes, with their shared steps, into a new folder for editing."""
     require(not os.path.exists(folder), f"{folder} exists already; name a new folder")
-    shutil.copytree(shipped("recipes"), folder, copy_function=shutil.copyfile)
-    for script in Path(folder).glob("*/*.sh"):
-        script.chmod(0o755)
+    Path(folder).parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=Path(folder).parent) as partial:
+        copy = Path(partial, "recipes")
+        try:
+            shutil.copytree(shipped("recipes"), copy, copy_function=shutil.copyfile)
+        except shutil.Error:
+            raise IvtkError(f"cannot write {folder}; check that its disk has room") from None
+        for script in copy.glob("*/run.sh"):
+            script.chmod(0o755)
+        copy.rename(folder)
     run.read = run.written = len(list(Path(folder).glob("*/run.sh")))
 
 
