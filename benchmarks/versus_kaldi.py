@@ -159,8 +159,8 @@ def compare_stages(speech: Path, only_ivtk: bool) -> None:
         if stage.prepare and not only_ivtk:
             measure(stage.prepare)
         for cores in sorted({1, len(ALL_CORES)}):
-            ours = measure(stage.ivtk, cores, budget=10)
-            theirs = ours if only_ivtk else measure(EACH + stage.kaldi, cores, budget=10)
+            ours = measure(stage.ivtk, cores, budget=20)
+            theirs = ours if only_ivtk else measure(EACH + stage.kaldi, cores, budget=20)
             share = stage.operations / (ours.seconds * rate * cores)
             show(
                 *(stage.name, cores, f"{theirs.seconds:.2f}", f"{ours.seconds:.2f}"),

@@ -96,11 +96,12 @@ class TableWriter:
 
 def _pointers(script: Path, archive: str) -> Iterator[tuple[str, int]]:
     """The keys and offsets with which an scp points into the archive."""
-    base = re.escape(os.path.basename(archive))
-    with script.open(errors="replace") as lines:
-        for match in filter(
-            None, map(re.compile(rf"\s*(\S+)\s+((?:.*/)?{base}):(\d+)").match, lines)
-        ):
-            # A relative path starts wherever its reader stands, so it may well mean this archive.
-            if not os.path.exists(match[2]) or os.path.samefile(match[2], archive):
-                yield match[1], int(match[3])
+    base, text = os.path.basename(archive), script.read_text(errors="replace")
+    if f"{base}:" not in text:
+        return
+    line = re.compile(rf"^[ \t]*(\S+)[ \t]+((?:.*/)?{re.escape(base)}):(\d+)", re.MULTILINE)
+    pointers = line.findall(text)
+    # A relative path starts wherever its reader stands, so a missing one may mean this archive.
+    paths = {path for _, path, _ in pointers}
+    ours = {path for path in paths if not os.path.exists(path) or os.path.samefile(path, archive)}
+    yield from ((key, int(offset)) for key, path, offset in pointers if path in ours)

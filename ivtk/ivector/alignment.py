@@ -8,7 +8,6 @@ from ivtk.arrays import Array, blocks
 from ivtk.errors import IvtkError
 from ivtk.ivector.ubm import Ubm
 
-CHUNK_FRAMES = 1 << 13  # what a caller should align at a time
 _BLOCK_VALUES = 1 << 19  # likelihoods that stay in cache between the product and the pruning
 
 
@@ -33,7 +32,7 @@ class Posteriors:
         """Row c is the sum over frames of posterior(c) times that frame's row of `values`."""
         from scipy.sparse import csc_array
 
-        starts = np.searchsorted(self.frame, np.arange(len(values) + 1))
+        starts = np.append(0, np.bincount(self.frame).cumsum())
         matrix = csc_array((self.weight, self.gaussian, starts), (num_gauss, len(values)))
         sums: Array = matrix @ values
         return sums
@@ -76,7 +75,8 @@ class Aligner:
         elif np.bincount(frame).max() > self.pruning.num_gselect:
             kept = _best_of_each_frame(frame, score, self.pruning.num_gselect)
             frame, gaussian, score = frame[kept], gaussian[kept], score[kept]
-        best = np.maximum.reduceat(score, np.searchsorted(frame, np.arange(len(expanded))))
+        sizes = np.bincount(frame)
+        best = np.maximum.reduceat(score, sizes.cumsum() - sizes)
         weight = np.exp(score - best[frame])
         totals = np.bincount(frame, weight)
         log_likelihood = float(np.log(totals).sum() + best.sum(dtype=np.float64))

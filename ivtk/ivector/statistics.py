@@ -7,8 +7,9 @@ import numpy as np
 from ivtk import parallel
 from ivtk.arrays import Array, blocks
 from ivtk.errors import IvtkError
-from ivtk.ivector.alignment import CHUNK_FRAMES, Aligner
+from ivtk.ivector.alignment import Aligner
 
+_CHUNK_FRAMES = 1 << 13
 _MARK = -31415
 _VERSION = 1
 _MOST_OFFSET, _CONSTANT_OFFSET = 100, 1e5  # in deviations
@@ -96,7 +97,7 @@ class StatisticsCollector:
     def __call__(self, features: Array) -> Statistics:
         if len(features) == 0:
             raise IvtkError("there are no frames; leave out recordings without speech")
-        chunks = [features[block] for block in blocks(len(features), CHUNK_FRAMES)]
+        chunks = [features[block] for block in blocks(len(features), _CHUNK_FRAMES)]
         parts = parallel.ordered_map(self._sums, chunks)
         sums = next(parts)
         for part in parts:

@@ -9,10 +9,11 @@ import numpy as np
 from ivtk import parallel
 from ivtk.arrays import Array, blocks, rng_for
 from ivtk.errors import IvtkError
-from ivtk.ivector.alignment import CHUNK_FRAMES, Aligner, Pruning
+from ivtk.ivector.alignment import Aligner, Pruning
 from ivtk.ivector.ubm import Ubm
 
 VARIANCE_FLOOR = 1e-3  # as a share of each feature's overall variance
+_CHUNK_FRAMES = 4096  # small enough to keep every thread busy on a growing mixture
 _STARVED_FRAMES = 10
 _SPLIT_DEVIATIONS = 0.2
 _GROWTH_ITERATIONS = 3
@@ -49,13 +50,13 @@ def sample_frames(recordings: Iterable[tuple[str, Array]], most: int, seed: int 
         place[order] = np.arange(len(order))
         kept = np.empty((len(order), frames[0].shape[1]), np.float32)
         for part, rows in zip(frames, np.split(place, np.cumsum([*map(len, lots)])), strict=False):
-            kept[rows[rows >= 0]] = part[rows >= 0]
+            kept[rows[rows >= 0]] = part if rows.min(initial=0) >= 0 else part[rows >= 0]
         frames[:], lots[:] = [kept], [lot[order]]
 
     for key, matrix in recordings:
         lot = rng_for(seed, key).random(len(matrix))
         chosen = np.flatnonzero(lot < bar)
-        frames.append(matrix.take(chosen, axis=0).astype(np.float32, copy=False))
+        frames.append(matrix if len(chosen) == len(matrix) else matrix.take(chosen, axis=0))
         lots.append(lot[chosen])
         held += len(chosen)
         if held > 1.5 * most:
@@ -87,10 +88,10 @@ def accumulate(ubm: Ubm, matrices: Iterable[Array]) -> UbmAccumulator:
         posteriors = aligner.align(expanded)
         return posteriors.weighted_sums(expanded, len(ubm.weights)), posteriors.log_likelihood
 
-    parts = (m[block] for m in matrices for block in blocks(len(m), CHUNK_FRAMES))
+    parts = (m[block] for m in matrices for block in blocks(len(m), _CHUNK_FRAMES))
     moments = np.zeros((len(ubm.weights), 1 + 2 * ubm.means.shape[1]))
     log_likelihood = 0.0
-    for sums, gained in parallel.ordered_map(of_chunk, parallel.batched(parts, len, CHUNK_FRAMES)):
+    for sums, gained in parallel.ordered_map(of_chunk, parallel.batched(parts, len, _CHUNK_FRAMES)):
         moments += sums
         log_likelihood += gained
     return UbmAccumulator(moments, np.array(log_likelihood))

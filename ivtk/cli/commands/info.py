@@ -28,12 +28,18 @@ def info(run: Run, source: str) -> None:
     """Describe a model, an accumulator, or a table given as a file or an rspecifier."""
     if is_specifier(source):
         lines = _describe_table(run, source)
-    elif source.endswith((".ark", ".scp")):
-        lines = _describe_table(run, f"{source[-3:]}:{source}")
+    elif os.path.isfile(source) and not _is_model(source):
+        lines = _describe_table(run, f"{'scp' if source.endswith('.scp') else 'ark'}:{source}")
     else:
         lines = _describe_model(source)
         run.read = 1
     run.open("-").write_text("".join(f"{line}\n" for line in lines))
+
+
+def _is_model(path: str) -> bool:
+    """Ours or Kaldi's."""
+    with open_input(path) as stream:
+        return stream.peek(1).startswith((models.MAGIC, b"\0B", b"<"))
 
 
 def _describe_model(name: str) -> Iterator[str]:
