@@ -182,9 +182,7 @@ def compare_systems(task: Path, kaldi_system: Path) -> None:
         shutil.rmtree(name, ignore_errors=True)
         cost = measure(shlex.join(["bash", str(script), str(task), name]))
         results = [
-            json.loads(output_of(f"compute-metrics --json {conditions} {scores} {key}"))[
-                "conditions"
-            ]
+            json.loads(output_of(f"compute-metrics --json {conditions} {scores} {key}"))["by"]
             for scores in Path(name).glob("scores-*.eval")
         ]
         if number == 0:

@@ -16,6 +16,9 @@ outputs. Tables are named by Kaldi's specifiers; a plain file may also be `-` or
 [File formats](formats.md) has the details. A switch is written `--name`, `--no-name` or
 `--name=true|false`. Every command also takes `--config FILE`, which holds its options as YAML or as
 Kaldi's `--name=value` lines.
+
+For completion in bash, add `eval "$(_IVTK_COMPLETE=bash_source ivtk)"` to `~/.bashrc`. For zsh or
+fish, use `zsh_source` or `fish_source`.
 """
 
 

@@ -16,7 +16,7 @@ from ivtk.backend.open_set import posteriors
 from ivtk.errors import IvtkError, blame
 from ivtk.evaluation.costs import Cost
 from ivtk.frontend.snr import estimate_snr
-from ivtk.io.audio import Audio, Decoded, encode_wav, read_audio, read_encoded
+from ivtk.io.audio import Decoded, encode_wav, read_audio, read_encoded
 from ivtk.io.streams import display_name
 from ivtk.system.front_end import SpeechDetector
 from ivtk.system.results import (
@@ -30,8 +30,6 @@ from ivtk.system.results import (
 from ivtk.system.storage import SNR, load_system
 from ivtk.system.subsystem import Subsystem
 from ivtk.trials import Trials
-
-_OVERSHOOT = 2.0  # a higher peak is no resampling ripple, but another scale
 
 
 @dataclass(frozen=True)
@@ -133,8 +131,6 @@ class SpeakerSystem:
         if rate < self.rate:
             raise IvtkError(f"the audio has {rate} Hz; the system needs {self.rate} Hz or more")
         audio = audio.at_rate(self.rate)
-        if (peak := abs(audio.samples).max(initial=0)) > _OVERSHOOT:
-            audio = Audio(audio.samples / peak, audio.rate)
         return read_encoded(BufferedReader(BytesIO(encode_wav(audio)))).decode().mono().samples
 
     def _llrs(
