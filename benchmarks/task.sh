@@ -29,7 +29,7 @@ sed 's/^/noisy-/' noisy.pieces | cat train.pieces - |
   awk 'NR == FNR {speaker[$1] = $2; next} {print $1, speaker[$2]}' "$task/train/utt2spk" - >utt2spk
 
 for dim in 100 200; do
-  train-plda --lda-dim $dim ark:train.ivectors utt2spk "plda$dim"
+  train-plda --smoothing 0.3 --lda-dim $dim ark:train.ivectors utt2spk "plda$dim"
   train-transform --lda-dim $dim --wccn --utt2spk utt2spk ark:train.ivectors "lda$dim"
 done
 for set in dev eval; do

@@ -173,22 +173,30 @@ def compare_stages(speech: Path, only_ivtk: bool) -> None:
         show_checks()
 
 
+def best_eers(task: Path, part: str, work: str) -> dict[str, float]:
+    """Each condition's lowest EER among a system's back ends."""
+    conditions, key = (shlex.quote(str(task / part / name)) for name in ("test/utt2cond", "trials"))
+    results = [
+        json.loads(output_of(f"compute-metrics --json --by {conditions} {scores} {key}"))["by"]
+        for scores in Path(work).glob(f"scores-*.{part}")
+    ]
+    return {name: min(result[name]["eer"] for result in results) for name in results[0]}
+
+
 def compare_systems(task: Path, kaldi_system: Path) -> None:
-    """The whole task on all cores. Each condition's EER is the best of a side's back ends."""
-    conditions = f"--by {shlex.quote(str(task))}/eval/test/utt2cond"
-    key = shlex.quote(f"{task}/eval/trials")
-    scripts = {"Kaldi": kaldi_system, "ivtk": Path(__file__).parent / "task.sh"}
-    for number, (name, script) in enumerate(scripts.items()):
+    """The whole task, on all cores."""
+    rows = []
+    for name, script in {"Kaldi": kaldi_system, "ivtk": Path(__file__).parent / "task.sh"}.items():
         shutil.rmtree(name, ignore_errors=True)
         cost = measure(shlex.join(["bash", str(script), str(task), name]))
-        results = [
-            json.loads(output_of(f"compute-metrics --json {conditions} {scores} {key}"))["by"]
-            for scores in Path(name).glob("scores-*.eval")
-        ]
-        if number == 0:
-            show_header("System", "Seconds", *(f"EER % {condition}" for condition in results[0]))
-        best = (min(result[condition]["eer"] for result in results) for condition in results[0])
-        show(name, f"{cost.seconds:.0f}", *(f"{100 * eer:.2f}" for eer in best))
+        for part in ("dev", "eval"):
+            eers = best_eers(task, part, name)
+            rows.append(
+                [name, f"{cost.seconds:.0f}", part, *(f"{100 * e:.2f}" for e in eers.values())]
+            )
+    show_header("System", "Seconds", "Set", *(f"EER %, {condition}" for condition in eers))
+    for row in rows:
+        show(*row)
 
 
 def main() -> None:
