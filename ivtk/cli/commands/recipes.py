@@ -80,7 +80,9 @@ def demo(run: Run, corpus: str | None, noise: str | None, robust: bool, folder: 
     elif not noise:
         noisy += ["--note", _SYNTHETIC_NOISE]
     recipes = {"sre": speech, "multicondition": speech + noisy}
-    for recipe, options in (recipes | ({"robust": speech + noisy} if robust else {})).items():
+    if robust:
+        recipes["robust"] = speech + noisy
+    for recipe, options in recipes.items():
         _call(_recipe_command(recipe, *options, os.path.join(folder, recipe)))
         run.written += 1
     if not (corpus and noise):
