@@ -14,6 +14,7 @@ from ivtk.io import models
 from ivtk.io.outputs import Output
 
 T = TypeVar("T")
+M = TypeVar("M", bound=models.Model)
 
 _KEYS = "key_hashes"
 
@@ -77,6 +78,12 @@ def sum_accumulators(
         del arrays
     _check_complete(shards)
     return Sum(first, total, shards)
+
+
+def load_sum(run: Run, names: Sequence[str], kind: type[M], model: tuple[str, models.Header]) -> M:
+    """The checked sum of the accumulators that were made with `model`."""
+    total = sum_accumulators(run, names, model)
+    return models.build_model(names[0], kind, total.header, total.arrays)
 
 
 def _check_complete(shards: list[Any]) -> None:

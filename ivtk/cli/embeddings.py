@@ -7,13 +7,20 @@ import click
 
 from ivtk.arrays import Array
 from ivtk.backend.transform import Transform, TransformOptions, train_transform
-from ivtk.cli.command import COUNT, flag
+from ivtk.cli.command import COUNT, NON_NEGATIVE, flag
 from ivtk.cli.run import Run
 from ivtk.errors import located, some_of
 from ivtk.io.lists import read_map
 from ivtk.io.tables import table_name
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+smoothing_option = click.option(
+    "--smoothing",
+    type=NON_NEGATIVE,
+    default=0.0,
+    help="Share of the between-speaker covariance to add to the within-speaker one.",
+)
 
 
 def transform_options(function: F) -> F:

@@ -216,7 +216,6 @@ class KeyedTable:
     def __init__(self, rspecifier: str) -> None:
         specifier = parse_rspecifier(rspecifier)
         self.name = display_name(specifier.source)
-        self.permissive = specifier.permissive
         self._entries = dict(read_entries(specifier.source)) if specifier.is_script else {}
         self._reader = EntryReader(read_array)
         self._stream = iter(()) if specifier.is_script else read_table(rspecifier)

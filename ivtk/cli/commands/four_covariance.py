@@ -8,20 +8,15 @@ import numpy as np
 from ivtk.backend.four_covariance import train_four_covariance
 from ivtk.backend.plda_training import PldaOptions
 from ivtk.backend.transform import TransformOptions
-from ivtk.cli.command import COUNT, NON_NEGATIVE, arguments, command, require
-from ivtk.cli.embeddings import fit_transform, labelled_vectors, transform_options
+from ivtk.cli.command import COUNT, arguments, command, require
+from ivtk.cli.embeddings import fit_transform, labelled_vectors, smoothing_option, transform_options
 from ivtk.cli.run import Run
 from ivtk.errors import blame
 
 
 @command("ark:ivectors.ark utt2spk ark:ivectors.ark utt2spk new.four-cov")
 @click.option("--num-em-iters", "--num-iters", type=COUNT, default=10, help="EM passes a side.")
-@click.option(
-    "--smoothing",
-    type=NON_NEGATIVE,
-    default=0.0,
-    help="Share of the between-speaker covariance to add to the within-speaker one.",
-)
+@smoothing_option
 @transform_options
 @arguments("long_rspecifier", "long_utt2spk", "short_rspecifier", "short_utt2spk", "model")
 def train_four_cov(

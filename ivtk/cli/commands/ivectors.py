@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from ivtk.arrays import Array
-from ivtk.cli.accumulators import KeyLog, sum_accumulators
+from ivtk.cli.accumulators import KeyLog, load_sum
 from ivtk.cli.command import (
     COUNT,
     POSITIVE,
@@ -152,10 +152,7 @@ def update_extractor(run: Run, extractor: str, accumulators: list[str], new_extr
     """Finish an extractor training pass from the accumulators of all its jobs."""
     output = run.open(new_extractor)
     model, header = models.load_model(extractor, Extractor)
-    total = sum_accumulators(run, accumulators, (extractor, header))
-    sums = models.build_model(
-        accumulators[0], extractor_training.ExtractorAccumulator, total.header, total.arrays
-    )
+    sums = load_sum(run, accumulators, extractor_training.ExtractorAccumulator, (extractor, header))
     run.log(f"objective {extractor_training.objective(model, sums):.4f} before the update")
     run.save(output, extractor_training.update(model, sums), header.settings, header.depends_on)
 

@@ -9,7 +9,7 @@ from ivtk.backend import plda as plda_model
 from ivtk.backend import plda_training
 from ivtk.backend.transform import Transform, TransformOptions
 from ivtk.cli.command import COUNT, FRACTION, NON_NEGATIVE, arguments, command, require
-from ivtk.cli.embeddings import fit_transform, labelled_vectors, transform_options
+from ivtk.cli.embeddings import fit_transform, labelled_vectors, smoothing_option, transform_options
 from ivtk.cli.run import Run
 from ivtk.errors import blame
 from ivtk.io.models import load_model
@@ -73,12 +73,7 @@ def apply_transform(
     type=FRACTION,
     help="The same between speakers.  [default: by scarcity; 0 with --speaker-dim]",
 )
-@click.option(
-    "--smoothing",
-    type=NON_NEGATIVE,
-    default=0.0,
-    help="Share of the between-speaker covariance to add to the within-speaker one.",
-)
+@smoothing_option
 @transform_options
 @arguments("ivectors_rspecifier", "utt2spk", "plda")
 def train_plda(

@@ -4,7 +4,7 @@ import itertools
 
 import click
 
-from ivtk.cli.accumulators import KeyLog, sum_accumulators
+from ivtk.cli.accumulators import KeyLog, load_sum, sum_accumulators
 from ivtk.cli.command import (
     COUNT,
     PROBABILITY,
@@ -98,10 +98,7 @@ def update_ubm(
     """Finish a UBM training pass from the accumulators of all its jobs."""
     output = run.open(new_ubm)
     model, header = models.load_model(ubm, Ubm)
-    total = sum_accumulators(run, accumulators, (ubm, header))
-    sums = models.build_model(
-        accumulators[0], ubm_training.UbmAccumulator, total.header, total.arrays
-    )
+    sums = load_sum(run, accumulators, ubm_training.UbmAccumulator, (ubm, header))
     run.log(f"log-likelihood {sums.objective:.4f} a frame before the update")
     run.save(output, ubm_training.update(model, sums, variance_floor, seed))
 
