@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+# glibc gives each large temporary back to the system, and faults it in again, until it has seen a
+# larger one freed. Without this line, blocked loops take up to three times as long.
+np.empty(30 << 20, np.uint8)
+
 
 def key_hash(key: str) -> int:
     """64 bits that depend on the key alone, unlike Python's salted hash()."""

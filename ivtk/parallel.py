@@ -7,6 +7,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import chain, islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -42,20 +44,31 @@ def thread_environment(threads: int) -> dict[str, str]:
     return {"IVTK_THREADS": str(threads)} | dict.fromkeys(BLAS_THREAD_VARIABLES, "1")
 
 
+def _one_blas_thread() -> AbstractContextManager[object]:
+    if all(os.environ.get(variable) == "1" for variable in BLAS_THREAD_VARIABLES):
+        return nullcontext()  # as in every command; finding the libraries takes milliseconds
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(1, user_api="blas")
+    return limits
+
+
 def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """map() on all threads, holding only a few items at a time. Inside a worker it is map()."""
-    threads = thread_count()
-    alone = isinstance(items, list) and len(items) < 2
-    if threads == 1 or alone or getattr(_worker, "busy", False):
+    threads = 1 if getattr(_worker, "busy", False) else thread_count()
+    remaining = iter(items)
+    start = list(islice(remaining, min(threads, 2)))
+    alone = len(start) < 2
+    items = chain(iter(start), remaining)
+    del start  # or these items would be held to the end
+    if alone:
         yield from map(function, items)
         return
 
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    from threadpoolctl import threadpool_limits
-
     pending: deque[Future[U]] = deque()
-    with threadpool_limits(1, user_api="blas"):
+    with _one_blas_thread():
         pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
         try:
             for item in items:

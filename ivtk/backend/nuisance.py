@@ -42,7 +42,7 @@ class Nap:
             )
         result: Array = vectors.astype(np.float32, copy=False) - self.mean
         nuisance = _product(result, self.directions.T) * (self.gains - 1)
-        multiply(nuisance, self.directions, result, add=True)
+        result += _product(nuisance, self.directions)
         lengths = np.linalg.norm(result, axis=1, keepdims=True)
         result /= np.where(lengths > 0, lengths, 1)
         return result

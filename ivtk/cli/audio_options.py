@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import click
 
 from ivtk.cli.command import COUNT, FRACTION, NON_NEGATIVE, NUMBER, POSITIVE, Number, flag
+from ivtk.cli.loop import map_records
 from ivtk.cli.run import Run, table_length
 from ivtk.errors import IvtkError, located
 from ivtk.frontend.mfcc import PRESETS, WINDOWS, MfccOptions
-from ivtk.io.audio import Audio, encode_wav
+from ivtk.io.audio import Audio, Signal, wav_record
 from ivtk.io.audio_headers import MOST_RATE
 from ivtk.io.audio_tables import Recording, Segment, read_recordings, read_segments
 from ivtk.io.specifiers import parse_rspecifier
 from ivtk.io.tables import table_name
 
 if TYPE_CHECKING:
-    from ivtk.arrays import Array
+    from ivtk.rows import Rows
 
 T = TypeVar("T")
 Callback: TypeAlias = Callable[..., None]
@@ -45,7 +46,7 @@ class AudioInput:
     def chosen_channel(self) -> int | None:
         return None if self.channel < 0 else self.channel
 
-    def resampled(self, audio: Audio) -> Audio:
+    def resampled(self, audio: Signal) -> Signal:
         if not self.allow_downsample and 0 < (self.sample_frequency or 0) < audio.rate:
             raise IvtkError(
                 f"the audio has {audio.rate} Hz, not {self.sample_frequency:g}; "
@@ -55,6 +56,12 @@ class AudioInput:
 
     def map(
         self, run: Run, function: Callable[[str, Audio], T], rspecifier: str
+    ) -> Iterator[tuple[str, T]]:
+        """`function` of each utterance, held whole."""
+        return self.map_long(run, lambda key, signal: function(key, signal.whole()), rspecifier)
+
+    def map_long(
+        self, run: Run, function: Callable[[str, Signal], T], rspecifier: str
     ) -> Iterator[tuple[str, T]]:
         """`function` of each utterance, on all threads. A recording is decoded once."""
         segments = read_segments(self.segments) if self.segments else None
@@ -86,7 +93,7 @@ class AudioInput:
         total = len(segments) if segments else table_length(rspecifier)
         recordings = run.counted(read_recordings(rspecifier, segments, run.skip), name, total)
         processed = False
-        for key, results in run.map_records(
+        for key, results in map_records(
             process, recordings, name, lambda r: r.encoded.nbytes if r.encoded else _PIPE_BYTES
         ):
             if isinstance(results, IvtkError):
@@ -100,27 +107,25 @@ class AudioInput:
     def write_arrays(
         self,
         run: Run,
-        function: Callable[[str, Audio], Array],
+        function: Callable[[str, Signal], Rows],
         rspecifier: str,
         wspecifier: str,
         compress: bool = False,
     ) -> None:
         """The whole body of a command from audio to vectors or matrices."""
         writer = run.writer(wspecifier, compress)
-        for key, record in self.map(run, lambda k, a: writer.encode(function(k, a)), rspecifier):
-            writer.write_encoded(key, record)
+        writer.write_all(self.map_long(run, lambda k, s: writer.encode(function(k, s)), rspecifier))
 
     def write_audio(
-        self, run: Run, function: Callable[[str, Audio], Array], rspecifier: str, wspecifier: str
+        self, run: Run, function: Callable[[str, Signal], Rows], rspecifier: str, wspecifier: str
     ) -> None:
         """The whole body of a command from audio to new samples at the same rate."""
         writer = run.writer(wspecifier)
         if writer.specifier.text:
             raise IvtkError(f"{wspecifier}: audio has no text form; leave out the t option")
-        for key, record in self.map(
-            run, lambda k, a: encode_wav(Audio(function(k, a), a.rate)), rspecifier
-        ):
-            writer.write_encoded(key, record)
+        writer.write_all(
+            self.map_long(run, lambda k, s: wav_record(Signal(function(k, s), s.rate)), rspecifier)
+        )
 
 
 segments_option = click.option(

@@ -1,5 +1,7 @@
 """The `ivtk` program, and the bare programs such as `compute-mfcc`."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -11,6 +13,8 @@ import click
 from ivtk import __version__, parallel
 from ivtk.cli import registry
 from ivtk.errors import IvtkError
+
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 class _LazyGroup(click.Group):
@@ -55,6 +59,9 @@ def bare() -> NoReturn:
 
 def _run(name: str, invoke: Callable[[], object]) -> NoReturn:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115  (it was closed by 2>&-)
+    # Imports make objects by the hundred thousand, and the default searches them again and again.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     # BLAS reads its thread count once, when NumPy is first imported.
     os.environ.update(parallel.thread_environment(parallel.thread_count()))
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -5,25 +5,21 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ivtk import parallel
-from ivtk.errors import NO_RECORDS, IvtkError, located, some_of
+from ivtk.errors import NO_RECORDS, located, some_of
 from ivtk.io.outputs import Output, Outputs
 
 if TYPE_CHECKING:
     from ivtk.arrays import Array
     from ivtk.io.models import Model
     from ivtk.io.table_writer import TableWriter
+    from ivtk.rows import Rows
 
 T = TypeVar("T")
-U = TypeVar("U")
 
 _SECONDS_BETWEEN_LOG_LINES = 30
-_BATCH_BYTES = 1 << 20
-# Below this, a record's work is mostly interpreter time, and threads only fight over the GIL.
-_THREADED_RECORD_BYTES = 24 << 10
 
 
 class Run(Outputs):
@@ -93,16 +89,28 @@ class Run(Outputs):
             raise located(NO_RECORDS, name)
 
     def table(self, rspecifier: str, finite: bool = True) -> Iterator[tuple[str, Array]]:
-        from ivtk.io import tables
-
-        records = tables.read_table(rspecifier, self.skip, finite)
-        return self.counted(records, tables.table_name(rspecifier), table_length(rspecifier))
+        return _whole(self.long_table(rspecifier, finite))
 
     def matrices(self, rspecifier: str) -> Iterator[tuple[str, Array]]:
+        return _whole(self.long_matrices(rspecifier))
+
+    def feats(
+        self, rspecifier: str, columns: int | None = None, model: str = "the first record"
+    ) -> Iterator[tuple[str, Array]]:
+        return _whole(self.long_feats(rspecifier, columns, model))
+
+    def long_table(self, rspecifier: str, finite: bool = True) -> Iterator[tuple[str, Rows]]:
+        """The readers named `long` leave a long record on disk."""
+        from ivtk.io import tables
+
+        records = tables.read_long_table(rspecifier, self.skip, finite)
+        return self.counted(records, tables.table_name(rspecifier), table_length(rspecifier))
+
+    def long_matrices(self, rspecifier: str) -> Iterator[tuple[str, Rows]]:
         """A table whose records must be matrices with at least one row."""
         from ivtk.io.tables import table_name
 
-        for key, array in self.table(rspecifier):
+        for key, array in self.long_table(rspecifier):
             if array.ndim != 2 or array.size == 0:
                 problem = "is empty; leave it out" if array.size == 0 else "is a vector"
                 raise located(
@@ -110,13 +118,13 @@ class Run(Outputs):
                 )
             yield key, array
 
-    def feats(
-        self, rspecifier: str, columns: int | None = None, model: str = "the first record"
-    ) -> Iterator[tuple[str, Array]]:
+    def long_feats(
+        self, rspecifier: str, columns: int | None, model: str
+    ) -> Iterator[tuple[str, Rows]]:
         """Matrices that all have the same number of columns: those of `model`, if given."""
         from ivtk.io.tables import table_name
 
-        for key, matrix in self.matrices(rspecifier):
+        for key, matrix in self.long_matrices(rspecifier):
             columns = columns or matrix.shape[1]
             if matrix.shape[1] != columns:
                 raise located(
@@ -155,47 +163,9 @@ class Run(Outputs):
         save_model(output, model, self.options | (facts or {}), depends_on)
         self.written += 1
 
-    def map_records(
-        self,
-        function: Callable[[str, T], U],
-        records: Iterable[tuple[str, T]],
-        source: str,
-        size_of: Callable[[T], float] = lambda value: getattr(value, "nbytes", _BATCH_BYTES),
-    ) -> Iterator[tuple[str, U]]:
-        """The per-key loop: `function` on all threads, in order, with errors naming the key."""
 
-        def apply(batch: list[tuple[str, T]]) -> list[tuple[str, U]]:
-            results = []
-            for key, value in batch:
-                try:
-                    results.append((key, function(key, value)))
-                except IvtkError as error:
-                    raise located(error, source, key) from None
-            return results
-
-        def size(record: tuple[str, T]) -> float:
-            return size_of(record[1]) + 200
-
-        batches = parallel.batched(records, size, _BATCH_BYTES)
-        first = next(batches, [])
-        yield from apply(first)
-        small = sum(map(size, first)) < _THREADED_RECORD_BYTES * len(first)
-        for results in map(apply, batches) if small else parallel.ordered_map(apply, batches):
-            yield from results
-
-    def transform_matrices(
-        self, function: Callable[[Array], Array], rspecifier: str, wspecifier: str
-    ) -> None:
-        """The whole body of a command that maps each matrix to an array."""
-        from ivtk.io.tables import table_name
-
-        writer = self.writer(wspecifier)
-        for key, record in self.map_records(
-            lambda _, matrix: writer.encode(function(matrix)),
-            self.matrices(rspecifier),
-            table_name(rspecifier),
-        ):
-            writer.write_encoded(key, record)
+def _whole(records: Iterable[tuple[str, Rows]]) -> Iterator[tuple[str, Array]]:
+    return ((key, rows[:]) for key, rows in records)
 
 
 def table_length(rspecifier: str) -> int | None:

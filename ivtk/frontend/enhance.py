@@ -1,12 +1,13 @@
 """Noise reduction by gains on the short-time spectrum."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
 
 from ivtk.arrays import Array, blocks
 from ivtk.frontend.frames import excerpt, frame_view
+from ivtk.rows import Rows, peak
 
 _BLOCK_VALUES = 1 << 17
 _QUIET_PEAK = 1 / 16
@@ -14,11 +15,11 @@ LARGEST_SAMPLE = 32767 / 32768
 
 
 def apply_gains(
-    samples: Array, window: Array, hop: int, gains_of: Callable[[Array], Array]
-) -> Array:
+    samples: Rows, window: Array, hop: int, gains_of: Callable[[Array], Array]
+) -> Iterator[Array]:
     """Analyse, scale and overlap-add. `gains_of` gets each block of powers (frames, bins) in turn.
 
-    The window spans a whole number of hops.
+    The window spans a whole number of hops. The result comes in consecutive parts.
     """
     from scipy import fft
 
@@ -27,16 +28,18 @@ def apply_gains(
     analysis, synthesis = window.astype(np.float32), (window / weights).astype(np.float32)
     lead = length - hop  # frames start early, so that every sample lies under as many
     count = -(-(len(samples) + lead) // hop)
-    out = np.zeros((count + overlap - 1, hop), np.float32)
+    unfinished = np.zeros((overlap - 1, hop), np.float32)
     for rows in blocks(count, max(_BLOCK_VALUES // length, 16)):
         piece = excerpt(samples, rows.start * hop - lead, rows.stop * hop)
         spectra = fft.rfft(frame_view(piece.astype(np.float32, copy=False), length, hop) * analysis)
         spectra *= gains_of(np.square(spectra.real) + np.square(spectra.imag))
         frames = fft.irfft(spectra, length, overwrite_x=True)
         frames *= synthesis
+        out = np.concatenate([unfinished, np.zeros((len(frames), hop), np.float32)])
         for part in range(overlap):
-            out[rows.start + part : rows.stop + part] += frames[:, part * hop : (part + 1) * hop]
-    return out.ravel()[lead : lead + len(samples)]
+            out[part : part + len(frames)] += frames[:, part * hop : (part + 1) * hop]
+        unfinished, first = out[len(frames) :], rows.start * hop - lead
+        yield out[: len(frames)].ravel()[max(-first, 0) : len(samples) - first]
 
 
 @cache
@@ -70,6 +73,12 @@ def enhance(
     samples: Array, rate: float, smoothing: float = 0.98, min_prior_snr: float = -15.0
 ) -> Array:
     """A decision-directed Wiener filter on IMCRA's noise estimate. The SNR floor is in dB."""
+    return np.concatenate(list(enhanced_parts(samples, rate, smoothing, min_prior_snr)))
+
+
+def enhanced_parts(
+    samples: Rows, rate: float, smoothing: float, min_prior_snr: float
+) -> Iterator[Array]:
     from ivtk.frontend.noise_tracking import wiener_gains
 
     hop = max(round(0.008 * rate), 1)
@@ -106,14 +115,17 @@ def subtract_noise(samples: Array, rate: float) -> Array:
         gains[sounding] = np.maximum(1 - factor[:, None] * noise, np.minimum(0.01 * noise, 1))
         return gains
 
-    return apply_gains(samples, np.sqrt(np.hamming(2 * hop)), hop, gains_of)
+    return np.concatenate(list(apply_gains(samples, np.sqrt(np.hamming(2 * hop)), hop, gains_of)))
 
 
-def fit_level(samples: Array, raise_quiet: bool = False) -> Array:
-    """Scale down what 16 bits would clip, and perhaps scale up what they would round away."""
-    peak = float(max(samples.max(), -samples.min()))
-    if peak > LARGEST_SAMPLE:
-        return samples * (LARGEST_SAMPLE / peak)
-    if raise_quiet and 1e-30 < peak < _QUIET_PEAK:
-        return samples * (0.5 / peak)
-    return samples
+def fitting_gain(samples: Rows, raise_quiet: bool = False) -> float:
+    """Scales down what 16 bits would clip, and perhaps scales up what they would round away."""
+    loudest = peak(samples)
+    if loudest > LARGEST_SAMPLE:
+        return LARGEST_SAMPLE / loudest
+    return 0.5 / loudest if raise_quiet and 1e-30 < loudest < _QUIET_PEAK else 1
+
+
+def fit_level(samples: Array) -> Array:
+    gain = fitting_gain(samples)
+    return samples if gain == 1 else samples * gain

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ivtk.arrays import Array
+from ivtk.rows import Rows
 
 
 def frame_view(samples: Array, length: int, shift: int) -> Array:
@@ -13,16 +14,14 @@ def frame_view(samples: Array, length: int, shift: int) -> Array:
     return np.ndarray(shape, samples.dtype, samples.data, strides=(shift * size, size))
 
 
-def excerpt(samples: Array, start: int, stop: int, mirror: bool = True) -> Array:
+def excerpt(samples: Rows, start: int, stop: int, mirror: bool = True) -> Array:
     """samples[start:stop], continued by mirror images (index -1 is index 0) or by zeros."""
     count = len(samples)
     if start >= 0 and stop <= count:
         return samples[start:stop]
-
-    def outside(first: int, last: int) -> Array:
-        places = np.arange(first, last) % (2 * count)
-        mirrored: Array = samples[np.minimum(places, 2 * count - 1 - places)]
-        return mirrored if mirror else np.zeros_like(mirrored)
-
-    inside = samples[max(start, 0) : max(stop, 0)]
-    return np.concatenate([outside(start, min(stop, 0)), inside, outside(max(start, count), stop)])
+    parts = []
+    for image in range(start // count, -(-stop // count)):
+        first, last = max(start - image * count, 0), min(stop - image * count, count)
+        part = samples[count - last : count - first][::-1] if image % 2 else samples[first:last]
+        parts.append(part if mirror or image == 0 else np.zeros_like(part))
+    return np.concatenate(parts)

@@ -21,37 +21,57 @@ def compiled(function: F) -> F:
         return cast(F, numba.njit(**options)(function))
 
 
+_inlined = cast(Callable[[F], F], numba.njit(inline="always"))
+
+
+@_inlined
+def _tally(ranks: Array, centres: Array, others: Array, step: int, width: int) -> None:
+    """Add 2 for each of `width` others below a centre, and 1 for each that equals it."""
+    for k in range(len(centres)):
+        rank, centre = ranks[k], centres[k]
+        for offset in range(width):
+            other = others[k * step + offset]
+            rank = np.int32(rank + np.int32(other < centre) + np.int32(other <= centre))
+        ranks[k] = rank
+
+
+@_inlined
+def _tally_window(ranks: Array, centres: Array, others: Array, step: int, window: int) -> None:
+    """Four others at a time, so that each centre is loaded a quarter as often."""
+    for offset in range(0, window - window % 4, 4):
+        _tally(ranks, centres, others[offset:], step, 4)
+    for offset in range(window - window % 4, window):
+        _tally(ranks, centres, others[offset:], step, 1)
+
+
 @compiled
 def sliding_ranks(columns: Array, scores: Array, out: Array) -> None:
     """out = scores[2 * (mean rank - 1)], within a window that slides along each row."""
-    window = (len(scores) + 1) // 2
-    half, count = window // 2, columns.shape[1]
-    inner_stop = count - window + half + 1
-    one, zero = np.float32(1), np.float32(0)
-    ranks = np.empty(_TILE, np.float32)
+    window, count = (len(scores) + 1) // 2, columns.shape[1]
+    half = window // 2
+    # Between these frames the window slides. Outside them all frames share one window.
+    inner_start, inner_stop = (
+        (half, count - window + half + 1) if window < count else (count, count)
+    )
+    ranks = np.empty(_TILE, np.int32)
     for column in range(len(columns)):
         values = columns[column]
         first = 0
         # Tiles of frames, so that the innermost loops are long and vectorise.
         while first < count:
-            stop = half if first < half else inner_stop if first < inner_stop else count
+            stop = (
+                inner_start if first < inner_start else inner_stop if first < inner_stop else count
+            )
             centres = values[first : min(stop, first + _TILE)]
-            start = min(max(first - half, 0), count - window)
+            others = values[min(max(first - half, 0), count - window) :]
             for k in range(len(centres)):
-                ranks[k] = zero
-            for offset in range(start, start + window):
-                if half <= first < inner_stop:
-                    others = values[offset:]
-                    for k in range(len(centres)):
-                        below = one if others[k] < centres[k] else zero
-                        ranks[k] += below + (one if others[k] <= centres[k] else zero)
-                else:  # near an edge, all frames share one window
-                    other = values[offset]
-                    for k in range(len(centres)):
-                        below = one if other < centres[k] else zero
-                        ranks[k] += below + (one if other <= centres[k] else zero)
+                ranks[k] = -1  # a centre equals itself
+            if inner_start <= first < inner_stop:
+                _tally_window(ranks, centres, others, 1, window)
+            else:
+                _tally_window(ranks, centres, others, 0, window)
             for k in range(len(centres)):
-                out[column, first + k] = scores[int(ranks[k]) - 1]
+                out[column, first + k] = scores[np.uint32(ranks[k])]
             first += len(centres)
 
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from ivtk.arrays import Array, blocks
 from ivtk.errors import IvtkError
 from ivtk.frontend.frames import excerpt, frame_view
+from ivtk.rows import LazyRows, Rows
 
 # Features are defined on the 16-bit scale, as in Kaldi.
 SAMPLE_SCALE = 32768.0
@@ -18,9 +19,9 @@ _PSF_FLOOR = float(np.finfo(np.float64).eps)
 _PSF_FFT_SIZE = 512
 _MOST_FRAME_SAMPLES = 1 << 15
 _MOST_FILTERS = 1024
-# Up to this FFT size one matrix product beats the FFT, as it also does pre-emphasis and window.
+# Up to this FFT size, matrix products beat the FFT.
 _MOST_FOLDED_SIZE = 512
-_BLOCK_VALUES = 1 << 17  # a block of frames and its spectra stay in the cache
+_BLOCK_VALUES = 1 << 16  # a block of frames and its spectra stay in the cache
 
 # Of the phase 0..2 pi across the frame, and of the Blackman coefficient.
 WINDOWS: dict[str, Callable[[Array, float], Array]] = {
@@ -108,12 +109,15 @@ def count_frames(num_samples: int, options: MfccOptions) -> int:
     return count
 
 
-def frame_blocks(samples: Array, options: MfccOptions) -> Iterator[tuple[slice, Array]]:
-    """Runs of frame numbers, each with a float32 copy of its frames (frames, length)."""
+def frame_blocks(
+    samples: Rows, options: MfccOptions, span: slice = slice(None)
+) -> Iterator[tuple[slice, Array]]:
+    """Runs of the frames in `span`, numbered from its start, as float32 copies (frames, length)."""
     length, shift = options.frame_samples()
     psf = options.convention == "psf"
-    first = 0 if psf or options.snip_edges else shift // 2 - length // 2
-    for rows in blocks(count_frames(len(samples), options), _BLOCK_VALUES // length):
+    wanted = range(count_frames(len(samples), options))[span]
+    first = wanted.start * shift + (0 if psf or options.snip_edges else shift // 2 - length // 2)
+    for rows in blocks(len(wanted), _BLOCK_VALUES // length):
         start, stop = first + rows.start * shift, first + (rows.stop - 1) * shift + length
         if psf:  # pre-emphasis of the whole signal, and then zeros to fill the last frame
             piece = excerpt(samples, start - 1, stop, mirror=False)
@@ -161,6 +165,18 @@ def _liftered_dct(options: MfccOptions) -> Array:
     return dct * (1 + lifter / 2 * np.sin(np.pi * orders / lifter)) if lifter else dct
 
 
+def _half_waves(window: Array, frequencies: Array) -> Array:
+    """(2, half, frequencies): windowed cosines and sines about the middle of the frame.
+
+    The first are even and the second odd, so each needs only a frame folded in half.
+    """
+    length, half = len(window), (len(window) + 1) // 2
+    phases = np.outer(np.arange(half) - (length - 1) / 2, frequencies)
+    waves: Array = np.array([np.cos(phases), np.sin(phases)]) * window[:half, None]
+    waves[:, length // 2 :] /= 2  # a middle sample is folded onto itself
+    return waves.astype(np.float32)
+
+
 class _Analysis:
     """The matrices that take frames to cepstra."""
 
@@ -176,7 +192,8 @@ class _Analysis:
         self.floor = _PSF_FLOOR if psf else ENERGY_FLOOR
         self.preemphasis = 0.0 if psf else options.preemphasis_coefficient
         phase = np.linspace(0, 2 * np.pi, length)
-        self.window = SAMPLE_SCALE * WINDOWS[options.window_type](phase, options.blackman_coeff)
+        window = SAMPLE_SCALE * WINDOWS[options.window_type](phase, options.blackman_coeff)
+        self.window = window.astype(np.float32)
         self.averager = np.full(length, 1 / length, np.float32)
         self.dct = _liftered_dct(options).astype(np.float32)
 
@@ -186,36 +203,59 @@ class _Analysis:
         filters = _filterbank(options, size) / (size if psf else 1)
         if options.use_energy and not options.raw_energy:
             filters = np.vstack([filters, total])
-        self.folded: Array | None = None
-        if size <= _MOST_FOLDED_SIZE:
+        self.waves: Array | None = None
+        if length <= size <= _MOST_FOLDED_SIZE:
             used = filters.any(axis=0)
             filters = filters[:, used]
-            self.folded = self._fft(np.eye(length))[:, used].astype(np.complex64, order="C")
-            self.folded = self.folded.view(np.float32)
-        # Real and imaginary parts lie side by side, so the product also adds their squares.
-        self.filters = np.repeat(filters.T, 2, axis=0).astype(np.float32, order="C")
-
-    def _fft(self, frames: Array) -> Array:
-        emphasised = frames - self.preemphasis * np.c_[frames[:, :1], frames[:, :-1]]
-        return np.fft.rfft(emphasised * self.window.astype(frames.dtype), self.fft_size)
+            self.waves = _half_waves(window, 2 * np.pi * bins[used] / size)
+        self.filters = filters.T.astype(np.float32, order="C")
 
     def log_bands(self, frames: Array) -> Array:
-        parts = self._fft(frames).view(np.float32) if self.folded is None else frames @ self.folded
-        bands: Array = np.square(parts, out=parts) @ self.filters
+        bands: Array = self._power(self._emphasised(frames)) @ self.filters
         np.log(np.maximum(bands, self.floor, out=bands), out=bands)
         return bands
+
+    def _emphasised(self, frames: Array) -> Array:
+        if not self.preemphasis:
+            return frames
+        emphasised = np.empty_like(frames)
+        np.multiply(frames.ravel()[:-1], -self.preemphasis, out=emphasised.ravel()[1:])
+        emphasised[:, 0] = -self.preemphasis * frames[:, 0]
+        emphasised += frames
+        return emphasised
+
+    def _power(self, frames: Array) -> Array:
+        if self.waves is None:
+            spectra = np.fft.rfft(frames * self.window, self.fft_size)
+            return np.asarray(np.square(spectra.real) + np.square(spectra.imag))
+        half = self.waves.shape[1]
+        folded = np.empty((2, len(frames), half), np.float32)
+        front, back = frames[:, :half].copy(), folded[1]
+        back[:] = frames[:, : -half - 1 : -1]
+        np.add(front, back, out=folded[0])
+        np.subtract(front, back, out=back)
+        parts = folded @ self.waves
+        real, imaginary = np.square(parts, out=parts)
+        return np.asarray(np.add(real, imaginary, out=real))
 
 
 _analysis = lru_cache(maxsize=16)(_Analysis)
 
 
 def compute_mfcc(
-    samples: Array, options: MfccOptions, rng: "np.random.Generator | None" = None
+    samples: Rows,
+    options: MfccOptions,
+    rng: "np.random.Generator | None" = None,
+    span: slice = slice(None),
 ) -> Array:
-    """(frames, num_ceps) from mono samples in [-1, 1]. `rng` draws the dither, if there is any."""
+    """(frames, num_ceps) from mono samples in [-1, 1]. `rng` draws the dither, if there is any.
+
+    `span` chooses some of the frames.
+    """
     analysis = _analysis(options)
-    feats = np.empty((count_frames(len(samples), options), options.num_ceps), np.float32)
-    for rows, frames in frame_blocks(samples, options):
+    count = len(range(count_frames(len(samples), options))[span])
+    feats = np.empty((count, options.num_ceps), np.float32)
+    for rows, frames in frame_blocks(samples, options, span):
         if options.dither:
             rng = rng or np.random.default_rng(0)
             frames += rng.standard_normal(frames.shape, np.float32) * (
@@ -236,3 +276,11 @@ def compute_mfcc(
         feats[:, 0] *= 1 if options.use_energy else math.sqrt(2)
         feats = np.roll(feats, -1, axis=1)
     return feats
+
+
+def mfcc_rows(samples: Rows, options: MfccOptions, rng: "np.random.Generator | None") -> Rows:
+    """As `compute_mfcc`, but lazy for lazy samples, unless dither must be drawn in order."""
+    if not isinstance(samples, LazyRows) or options.dither:
+        return compute_mfcc(samples, options, rng)
+    shape = (count_frames(len(samples), options), _analysis(options).dct.shape[1])
+    return LazyRows(shape, np.dtype(np.float32), partial(compute_mfcc, samples, options, None))

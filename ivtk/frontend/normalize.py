@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from ivtk.arrays import Array, blocks
+from ivtk.rows import Rows, locally, pieces
 
 _VARIANCE_FLOOR = 1e-10
 _BLOCK_FRAMES = 4096
@@ -39,13 +40,37 @@ def normalize_feats(
     norm_vars: bool = False,
 ) -> Array:
     """Remove the mean, and perhaps the variance, of a sliding window. 0 is the whole utterance."""
-    count = len(feats)
-    if window == 0 or count <= (window if center else min(min_window, window + 1)):
-        centred: Array = feats - feats.mean(axis=0, dtype=np.float64).astype(feats.dtype)
-        if norm_vars:
-            variances = np.einsum("tc,tc->c", centred, centred, dtype=np.float64) / count
-            centred /= np.sqrt(np.maximum(variances, _VARIANCE_FLOOR)).astype(feats.dtype)
+    return normalize_rows(feats, window, center, min_window, norm_vars)[:]
+
+
+def normalize_rows(
+    feats: Rows, window: int, center: bool, min_window: int, norm_vars: bool
+) -> Rows:
+    """As `normalize_feats`, for a record of any length."""
+    if window == 0 or len(feats) <= (window if center else min(min_window, window + 1)):
+        return normalize_whole(feats, norm_vars)
+    return locally(
+        lambda part: _normalize_sliding(part, window, center, min_window, norm_vars),
+        feats,
+        reach=max(window, min_window),
+    )
+
+
+def normalize_whole(feats: Rows, norm_vars: bool = False) -> Rows:
+    sums = sum(np.add.reduce(part, 0, np.float64) for part in pieces(feats))
+    mean = np.divide(sums, len(feats)).astype(feats.dtype)
+    centred = locally(lambda part: part - mean, feats)
+    if not norm_vars:
         return centred
+    squares = sum(np.einsum("tc,tc->c", part, part, dtype=np.float64) for part in pieces(centred))
+    spread = np.sqrt(np.maximum(squares / len(feats), _VARIANCE_FLOOR)).astype(feats.dtype)
+    return locally(lambda part: part / spread, centred)
+
+
+def _normalize_sliding(
+    feats: Array, window: int, center: bool, min_window: int, norm_vars: bool
+) -> Array:
+    count = len(feats)
     all_starts, all_stops = _windows(count, window, center, min_window)
     normalized = np.empty_like(feats)
     for rows in blocks(count, max(_BLOCK_FRAMES, window)):

@@ -4,24 +4,25 @@ import math
 
 import numpy as np
 
-from ivtk.arrays import Array, blocks
+from ivtk.arrays import blocks
 from ivtk.errors import IvtkError
+from ivtk.rows import Rows
 
 SNR_RANGE = (-20.0, 60.0)
 
 
-def estimate_snr(samples: Array, rate: float) -> float:
+def estimate_snr(samples: Rows, rate: float) -> float:
     """dB in the telephone band, taking the quietest tenth of the frames for noise alone."""
     length = max(round(0.032 * rate), 2)
     if len(samples) < length:
         raise IvtkError("the audio is too short for one frame of 32 ms; leave it out")
-    frames = samples[: len(samples) // length * length].reshape(-1, length)
     hertz = np.fft.rfftfreq(length, 1 / rate)
     band = np.repeat((hertz >= 200) & (hertz <= 3600), 2).astype(np.float32)
     window = np.hanning(length).astype(np.float32)
-    powers = np.empty(len(frames))
-    for rows in blocks(len(frames), 512):
-        spectra = np.fft.rfft(frames[rows] * window).astype(np.complex64, copy=False)
+    powers = np.empty(len(samples) // length)
+    for rows in blocks(len(powers), 512):
+        frames = samples[rows.start * length : rows.stop * length].reshape(-1, length)
+        spectra = np.fft.rfft(frames * window).astype(np.complex64, copy=False)
         powers[rows] = np.square(spectra.view(np.float32)) @ band
     powers = np.sort(powers[powers > 0])
     if len(powers) == 0:

@@ -1,5 +1,7 @@
 """Linear filters along time: deltas and RASTA."""
 
+import math
+
 import numpy as np
 
 from ivtk.arrays import Array
@@ -28,6 +30,11 @@ def append_deltas(feats: Array, order: int = 2, window: int = 2) -> Array:
         reach -= window
         parts.append(current[reach : reach + len(feats)])
     return np.concatenate(parts, axis=1)
+
+
+def rasta_reach(pole: float) -> int:
+    """The frames after which the filter has forgotten its input, to float64's precision."""
+    return 2 * _RASTA_HISTORY + math.ceil(math.log(np.finfo(float).eps, pole) if pole else 0)
 
 
 def filter_rasta(feats: Array, pole: float = RASTA_POLE) -> Array:

@@ -4,24 +4,24 @@ Reading and decoding are separate steps, so that one thread can walk an archive 
 """
 
 import os
-import stat
+from collections.abc import Iterator
 from io import BufferedReader, BytesIO
 from typing import NamedTuple
 
 import numpy as np
 
 from ivtk import limits
-from ivtk.arrays import Array, blocks
+from ivtk.arrays import Array
 from ivtk.errors import IvtkError, blame
 from ivtk.io import audio_codecs, audio_headers
 from ivtk.io.audio_codecs import check_length, cut_short
 from ivtk.io.audio_headers import Header
-from ivtk.io.records import BINARY_MARK
+from ivtk.io.records import BINARY_MARK, LongRecord
+from ivtk.io.stored import as_rows, bytes_left, gather, take_bytes
 from ivtk.io.streams import display_name, is_pipe, open_input, split_offset
+from ivtk.rows import LazyRows, Rows, excerpt_of, locally, peak, pieces
 
 FULL_SCALE = 32768
-_READ_STEP = 16 << 20
-_BLOCK = 1 << 18
 # Some programs store 16-bit values as floats. Far beyond that, squares would overflow.
 _LARGEST_SAMPLE = 65536.0
 _TYPICAL_COMPRESSION = 8
@@ -32,6 +32,19 @@ class Audio(NamedTuple):
     rate: int
 
     def at_rate(self, rate: float | None, allow_upsample: bool = False) -> "Audio":
+        return Signal(*self).at_rate(rate, allow_upsample).whole()
+
+
+class Signal(NamedTuple):
+    """Audio whose samples stay on disk if they are many."""
+
+    samples: Rows
+    rate: int
+
+    def whole(self) -> Audio:
+        return Audio(self.samples[:], self.rate)
+
+    def at_rate(self, rate: float | None, allow_upsample: bool = False) -> "Signal":
         """Resampled, unless `rate` is None or 0."""
         if not rate or rate == self.rate:
             return self
@@ -40,16 +53,21 @@ class Audio(NamedTuple):
                 f"the audio has {self.rate} Hz, below the {rate:g} Hz needed; "
                 "give --allow-upsample, or lower --sample-frequency"
             )
+        return Signal(gather(self._resampled(rate), self.samples[:0]), round(rate))
+
+    def _resampled(self, rate: float) -> Iterator[Array]:
         import soxr
 
-        return Audio(soxr.resample(self.samples, self.rate, rate), round(rate))
+        stream = soxr.ResampleStream(self.rate, rate, 1, self.samples.dtype)
+        yield from map(stream.resample_chunk, pieces(self.samples))
+        yield stream.resample_chunk(self.samples[:0], last=True)
 
 
 class Decoded(NamedTuple):
-    samples: Array  # (frames, channels): int16, or float32 with full scale at 1
+    samples: Rows  # (frames, channels): int16, or float32 with full scale at 1
     rate: int
 
-    def mono(self, channel: int | None = None, span: slice = slice(None)) -> Audio:
+    def mono(self, channel: int | None = None, span: slice = slice(None)) -> Signal:
         channels = self.samples.shape[1]
         if channel is None and channels > 1:
             raise IvtkError(
@@ -57,20 +75,25 @@ class Decoded(NamedTuple):
             )
         if (channel or 0) >= channels:
             raise IvtkError(f"there is no channel {channel}; give --channel 0 to {channels - 1}")
-        samples = self.samples[span, channel or 0]
+        integers = self.samples.dtype.kind == "i"
+
+        def convert(frames: Array) -> Array:
+            chosen = np.ascontiguousarray(frames[:, channel or 0], np.float32)
+            if integers:
+                chosen *= 1 / FULL_SCALE
+            return chosen
+
+        samples = locally(convert, excerpt_of(self.samples, span))
         if len(samples) == 0:
             raise IvtkError("the audio holds no samples; leave it out")
-        if samples.dtype.kind == "i":
-            samples = samples.astype(np.float32)
-            samples *= 1 / FULL_SCALE
-        elif not -_LARGEST_SAMPLE <= samples.min() <= samples.max() <= _LARGEST_SAMPLE:
+        if not (integers or peak(samples) <= _LARGEST_SAMPLE):
             raise IvtkError("the audio holds NaN, infinite or absurdly large samples; repair it")
-        return Audio(np.ascontiguousarray(samples), self.rate)
+        return Signal(samples, self.rate)
 
 
 class Encoded(NamedTuple):
     header: Header | None  # None for a form that libsndfile parses
-    data: bytes
+    data: Rows | bytes  # bytes only without a header
 
     @property
     def nbytes(self) -> int:
@@ -79,29 +102,36 @@ class Encoded(NamedTuple):
 
     def decode(self) -> Decoded:
         header = self.header
-        if header is None:
-            return Decoded(*audio_codecs.decode(self.data))
+        if header is None or isinstance(self.data, bytes):
+            return Decoded(*audio_codecs.decode(bytes(self.data[:])))
+        if _is_plain(header):
+            return Decoded(_decode_plain(self.data, header), header.rate)
+        data = self.data[:].tobytes()
         if header.coding == "packed":
-            size = len(self.data).to_bytes(4, "big" if header.big_endian else "little")
-            return Decoded(*audio_codecs.decode(header.raw[:-4] + size + self.data))
-        if header.coding == "shorten":
-            wav = audio_codecs.unshorten(header.raw + self.data)
-            decoded = read_encoded(BufferedReader(BytesIO(wav))).decode()
-            if len(decoded.samples) * header.frame_bytes < (header.data_bytes or 0):
-                raise cut_short("it has fewer samples than its header gives")
-            return decoded
-        order = ">" if header.big_endian else "<"
-        if header.coding == "PCM_16":
-            samples = np.frombuffer(self.data, order + "i2")
-            return Decoded(samples.reshape(-1, header.channels), header.rate)
-        data = self.data
-        if header.padded:
-            # The standard pads the low byte with zeros. ALSA and others pad the high one.
-            words = np.frombuffer(data, order + "i4")
-            if (words & 0xFF).any() and words.min() >= -(1 << 23) and words.max() < 1 << 24:
-                data = (words << 8).astype(words.dtype).tobytes()
-        samples = audio_codecs.decode_plain(data, header.channels, header.coding, header.big_endian)
-        return Decoded(samples, header.rate)
+            size = len(data).to_bytes(4, "big" if header.big_endian else "little")
+            return Decoded(*audio_codecs.decode(header.raw[:-4] + size + data))
+        wav = audio_codecs.unshorten(header.raw + data)
+        decoded = read_encoded(BufferedReader(BytesIO(wav))).decode()
+        if len(decoded.samples) * header.frame_bytes < (header.data_bytes or 0):
+            raise cut_short("it has fewer samples than its header gives")
+        return decoded
+
+
+def _decode_plain(data: Rows, header: Header) -> Rows:
+    order = ">" if header.big_endian else "<"
+    if header.coding == "PCM_16":
+        return as_rows(data, np.dtype(order + "i2"), (header.channels,))
+    if header.padded:
+        # The standard pads the low byte with zeros. ALSA and others pad the high one.
+        words = as_rows(data, np.dtype(order + "i4"), (header.channels,))
+        fits = all(
+            w.min(initial=0) >= -(1 << 23) and w.max(initial=0) < 1 << 24 for w in pieces(words)
+        )
+        if fits and any((part & 0xFF).any() for part in pieces(words)):
+            return locally(lambda part: (part << 8).astype(np.float32) / 2**31, words)
+    layout = (header.channels, header.coding, header.big_endian)
+    frames = as_rows(data, np.dtype(np.uint8), (header.frame_bytes,))
+    return locally(lambda part: audio_codecs.decode_plain(part.tobytes(), *layout), frames)
 
 
 def _is_plain(header: Header | None) -> bool:
@@ -123,24 +153,6 @@ def _read_header(stream: BufferedReader, mark: bytes) -> Header | None:
     return header
 
 
-def _bytes_left(stream: BufferedReader) -> int | None:
-    try:
-        status = os.fstat(stream.fileno())
-    except OSError:
-        return None
-    return status.st_size - stream.tell() if stat.S_ISREG(status.st_mode) else None
-
-
-def _read_up_to(stream: BufferedReader, size: int) -> bytes:
-    """Memory grows with the data found, not with the size claimed."""
-    if size <= _READ_STEP:
-        return stream.read(size)
-    data = BytesIO()
-    while piece := stream.read(min(size - data.tell(), _READ_STEP)):
-        data.write(piece)
-    return data.getvalue()
-
-
 def _check_size(size: int, header: Header | None) -> None:
     if header is not None and _is_plain(header):
         check_length(size // header.frame_bytes, header.rate)
@@ -148,16 +160,19 @@ def _check_size(size: int, header: Header | None) -> None:
         raise IvtkError(f"the audio passes the limit of {limits.RECORD_BYTES} bytes; split it")
 
 
-def _read_to_end(stream: BufferedReader, header: Header | None) -> bytes:
-    size = _bytes_left(stream)
-    if size is not None:
-        _check_size(size, header)
-        return stream.read(size)
-    data = BytesIO()
-    while piece := stream.read(_BLOCK):
-        data.write(piece)
-        _check_size(data.tell(), header)
-    return data.getvalue()
+def _read_to_end(stream: BufferedReader, header: Header | None) -> Rows:
+    _check_size(bytes_left(stream) or 0, header)
+    most = limits.RECORD_BYTES
+    if header is not None and _is_plain(header):
+        most = min(most, (limits.RECORDING_HOURS * 3600 * header.rate + 1) * header.frame_bytes)
+    data = take_bytes(stream, most + 1)
+    _check_size(len(data), header)
+    return data
+
+
+def _read_file(stream: BufferedReader, mark: bytes) -> bytes:
+    """A whole compressed file, of which `mark` has been read."""
+    return b"".join([mark, *(part.data for part in pieces(_read_to_end(stream, None)))])
 
 
 def _check_whole(found: int, header: Header) -> None:
@@ -176,19 +191,17 @@ def read_encoded(stream: BufferedReader, in_archive: bool = False) -> Encoded:
                 "read a list of files with scp:, or write the archive with ivtk copy-audio"
             )
         if header is None:
-            return Encoded(None, mark + _read_to_end(stream, None))
+            return Encoded(None, _read_file(stream, mark))
         data = _read_to_end(stream, header)
-        if len(data) == header.trailing_bytes and data[:4].strip().isalnum():
-            data = b""  # a true length of 0, and then a chunk of tags
+        if len(data) == header.trailing_bytes and data[:4].tobytes().strip().isalnum():
+            data = data[:0]  # a true length of 0, and then a chunk of tags
     else:
         _check_size(header.data_bytes, header)
-        data = _read_up_to(stream, header.data_bytes)
+        data = take_bytes(stream, header.data_bytes)
         _check_whole(len(data), header)
         if in_archive:
             _check_size(header.trailing_bytes, None)
-            _read_up_to(stream, header.trailing_bytes)
-    if _is_plain(header) and (spare := len(data) % header.frame_bytes):
-        data = data[:-spare]
+            take_bytes(stream, header.trailing_bytes)
     return Encoded(header, data)
 
 
@@ -203,7 +216,7 @@ def read_audio(
     with open_input(name) as stream, blame(display_name(name)):
         encoded = read_encoded(stream, split_offset(name)[1] is not None)
     with blame(display_name(name)):
-        return encoded.decode().mono(channel).at_rate(rate, allow_upsample)
+        return encoded.decode().mono(channel).at_rate(rate, allow_upsample).whole()
 
 
 def audio_seconds(entry: str) -> float:
@@ -213,21 +226,30 @@ def audio_seconds(entry: str) -> float:
             mark = stream.read(4)
             header = _read_header(stream, mark)
             if header is None:
-                if seconds := audio_codecs.stated_seconds(mark + _read_to_end(stream, None)):
+                if seconds := audio_codecs.stated_seconds(_read_file(stream, mark)):
                     return seconds
             elif _is_plain(header) and (frames := (header.data_bytes or 0) // header.frame_bytes):
-                _check_whole(_bytes_left(stream) or 0, header)
+                _check_whole(bytes_left(stream) or 0, header)
                 return frames / header.rate
     audio = read_audio(entry, channel=0)
     return len(audio.samples) / audio.rate
 
 
-def encode_wav(audio: Audio) -> bytes:
+def wav_record(signal: Signal) -> bytes | LongRecord:
     """A 16-bit WAV file, which is also a Kaldi record. Louder audio is scaled down to fit."""
-    gain = FULL_SCALE / max(audio.samples.max(initial=1), -audio.samples.min(initial=0))
-    header = audio_headers.wav_header(len(audio.samples), audio.rate)
-    integers = np.empty(len(audio.samples), "<i2")
-    for block in blocks(len(integers), _BLOCK):
-        scaled = audio.samples[block] * gain
-        integers[block] = np.rint(scaled, out=scaled).clip(-FULL_SCALE, FULL_SCALE - 1, out=scaled)
-    return b"".join((header, integers.data))
+    gain = FULL_SCALE / max(peak(signal.samples), 1)
+
+    def quantise(samples: Array) -> Array:
+        scaled = samples * gain
+        np.minimum(np.rint(scaled, out=scaled), FULL_SCALE - 1, out=scaled)
+        return scaled.astype("<i2")
+
+    header = audio_headers.wav_header(len(signal.samples), signal.rate)
+    body = locally(quantise, signal.samples)
+    return LongRecord(header, body) if isinstance(body, LazyRows) else b"".join((header, body.data))
+
+
+def encode_wav(audio: Audio) -> bytes:
+    record = wav_record(Signal(*audio))
+    assert isinstance(record, bytes)
+    return record

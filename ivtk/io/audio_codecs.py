@@ -12,6 +12,8 @@ from ivtk import limits
 from ivtk.arrays import Array
 from ivtk.errors import IvtkError
 from ivtk.io.audio_mp3 import with_stated_length
+from ivtk.io.stored import gather
+from ivtk.rows import Rows
 
 _BLOCK_VALUES = 1 << 20
 _UNKNOWN_FRAMES = 1 << 62
@@ -88,19 +90,21 @@ def stated_seconds(data: bytes) -> float | None:
         return float(sound.frames / sound.samplerate) if known else None
 
 
-def decode(data: bytes) -> tuple[Array, int]:
+def decode(data: bytes) -> tuple[Rows, int]:
     """Float32 samples (frames, channels), and their rate."""
     with _open(data) as sound:
-        # Block by block, so that memory follows the samples found and not those claimed.
-        size = max(min(_BLOCK_VALUES // sound.channels, sound.frames), 1)
-        pieces, frames = [np.zeros((0, sound.channels), np.float32)], 0
-        while len(piece := sound.read(size, "float32", always_2d=True)):
-            pieces.append(piece)
-            frames += len(piece)
-            check_length(frames, sound.samplerate)
-        if frames < sound.frames < _UNKNOWN_FRAMES:
-            raise cut_short(f"it has {frames} of {sound.frames} samples")
-        return np.concatenate(pieces), sound.samplerate
+        return gather(_blocks(sound), np.zeros((0, sound.channels), np.float32)), sound.samplerate
+
+
+def _blocks(sound: Any) -> Iterator[Array]:
+    """Block by block, so that the cost follows the samples found and not those claimed."""
+    size, frames = max(min(_BLOCK_VALUES // sound.channels, sound.frames), 1), 0
+    while len(block := sound.read(size, "float32", always_2d=True)):
+        frames += len(block)
+        check_length(frames, sound.samplerate)
+        yield block
+    if frames < sound.frames < _UNKNOWN_FRAMES:
+        raise cut_short(f"it has {frames} of {sound.frames} samples")
 
 
 def decode_plain(data: bytes, channels: int, coding: str, big_endian: bool) -> Array:

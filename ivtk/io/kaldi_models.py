@@ -66,8 +66,8 @@ class _Reader:
 
     def array(self) -> Array:
         self.next_byte()
-        read = records.read_binary_array if self._binary else records.read_text_array
-        return read(self._stream)
+        read = records.read_binary_rows if self._binary else records.read_text_array
+        return read(self._stream)[:]
 
     def scalar(self, layout: str) -> float:
         if self._binary:

@@ -7,6 +7,7 @@ sees a binary record whose tag and size were checked here.
 import re
 import struct
 from io import BufferedReader, BytesIO
+from typing import NamedTuple
 
 import numpy as np
 from kaldiio import matio
@@ -14,17 +15,30 @@ from kaldiio import matio
 from ivtk import limits
 from ivtk.arrays import Array
 from ivtk.errors import IvtkError
-from ivtk.io.streams import read_exactly
+from ivtk.io.stored import as_rows, take_bytes
+from ivtk.io.streams import check_claim, cut_short, read_exactly
+from ivtk.rows import LONG_BYTES, LazyRows, Rows
 
 BINARY_MARK = b"\0B"
 _WORD = re.compile(rb"\S*")
+_ASCII_KEY = re.compile(rb"[!-~]{1,%d} " % limits.KEY_BYTES)
+_FLOAT_HEADER = re.compile(rb"\0B([FD])(?:V \x04(....)|M \x04(....)\x04(....))", re.DOTALL)
 _AUTOMATIC_COMPRESSION = 1
 _VALUE_BYTES = {b"FV ": 4, b"DV ": 8, b"FM ": 4, b"DM ": 8, b"CM ": 1, b"CM2": 2, b"CM3": 1}
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
+class LongRecord(NamedTuple):
+    """A record that is computed while it is written."""
+
+    header: bytes
+    body: LazyRows
+
+
 def read_key(stream: BufferedReader) -> str | None:
     """The next key of an archive, with the space after it consumed; None at the end."""
+    if usual := _ASCII_KEY.match(stream.peek(1)):
+        return stream.read(usual.end())[:-1].decode()
     word = b""
     while ahead := stream.peek(1)[:256]:
         if not word and ahead[:1].isspace():
@@ -68,17 +82,42 @@ def check_key(key: str) -> None:
 
 def read_array(stream: BufferedReader) -> Array:
     """The binary or text vector or matrix that starts here."""
-    first = stream.peek(1)[:1]
+    return read_rows(stream)[:]
+
+
+def read_rows(stream: BufferedReader) -> Rows:
+    """As `read_array`, but a long uncompressed matrix stays on disk."""
+    ahead = stream.peek(1)
+    if usual := _FLOAT_HEADER.match(ahead):
+        kind, length, rows, columns = usual.groups(b"\1\0\0\0")
+        count = _unsigned(length) * _unsigned(rows) * _unsigned(columns)
+        if 0 < count <= LONG_BYTES // (4 if kind == b"F" else 8):
+            return _decode_in_place(stream, count)
+    first = ahead[:1]
     if first == b"\0":
         if read_exactly(stream, 2) != BINARY_MARK:
             raise IvtkError("this is not a Kaldi record; check the file and the offset")
-        return read_binary_array(stream)
+        return read_binary_rows(stream)
     if not first:
         raise IvtkError("the record is missing; rerun the command that wrote it")
     return read_text_array(stream)
 
 
-def read_binary_array(stream: BufferedReader) -> Array:
+def _unsigned(data: bytes) -> int:
+    return int.from_bytes(data, "little")
+
+
+def _decode_in_place(stream: BufferedReader, count: int) -> Array:
+    try:
+        array: Array = matio.read_matrix_or_vector(stream)
+    except ValueError:  # too few values for the shape
+        raise cut_short() from None
+    if array.size < count:
+        raise cut_short()
+    return array
+
+
+def read_binary_rows(stream: BufferedReader) -> Rows:
     """A record whose binary mark has been consumed, as inside Kaldi's model files."""
     tag = read_exactly(stream, 3)
     if tag not in _VALUE_BYTES:
@@ -100,7 +139,13 @@ def read_binary_array(stream: BufferedReader) -> Array:
     if count == 0:
         return np.zeros((0,) * len(shape), np.float32)
     percentile_bytes = 8 * shape[1] if tag == b"CM " else 0
-    body = read_exactly(stream, count * _VALUE_BYTES[tag] + percentile_bytes)
+    size = count * _VALUE_BYTES[tag] + percentile_bytes
+    if size > LONG_BYTES and not compressed:
+        check_claim(size)
+        if len(data := take_bytes(stream, size)) < size:
+            raise cut_short()
+        return as_rows(data, np.dtype(f"<f{_VALUE_BYTES[tag]}"), shape[1:])
+    body = read_exactly(stream, size)
     record = BytesIO(b"".join((BINARY_MARK, tag, header, body)))
     if compressed:
         with np.errstate(all="ignore"):
@@ -173,6 +218,15 @@ def encode_array(array: Array, text: bool = False, compress: bool = False) -> by
     record = BytesIO()
     matio.write_array(record, array, compression_method=_AUTOMATIC_COMPRESSION if lossy else None)
     return record.getvalue()
+
+
+def encode_rows(rows: Rows, text: bool = False, compress: bool = False) -> bytes | LongRecord:
+    if not isinstance(rows, LazyRows) or text or compress or rows.ndim != 2 or not rows.size:
+        return encode_array(rows[:], text, compress)
+    tag = {"<f4": b"FM ", "<f8": b"DM "}[rows.dtype.str]
+    return LongRecord(
+        BINARY_MARK + tag + struct.pack("<bibi", 4, len(rows), 4, rows.shape[1]), rows
+    )
 
 
 def _encode_text(array: Array) -> bytes:

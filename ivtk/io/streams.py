@@ -94,21 +94,25 @@ def _status_within(process: "subprocess.Popen[bytes]", seconds: float) -> int | 
         return None
 
 
-def read_exactly(stream: BufferedReader, size: int) -> bytes:
-    """`size` bytes, with memory that grows with the data found and not with the size claimed."""
+def check_claim(size: int) -> None:
     if size > limits.RECORD_BYTES:
         raise IvtkError(
             f"the header claims {size} bytes, past the limit of {limits.RECORD_BYTES} a record; "
             "the file is damaged, or the record must be split"
         )
-    pieces, missing = [], size
-    while missing:
-        piece = stream.read(min(missing, _READ_STEP))
-        if not piece:
-            raise IvtkError(
-                f"the record is cut short by {missing} bytes or more; "
-                "rerun the command that wrote it"
-            )
-        pieces.append(piece)
-        missing -= len(piece)
+
+
+def cut_short() -> IvtkError:
+    return IvtkError("the record is cut short; rerun the command that wrote it")
+
+
+def read_exactly(stream: BufferedReader, size: int) -> bytes:
+    """`size` bytes, with memory that grows with the data found and not with the size claimed."""
+    check_claim(size)
+    pieces = []
+    while size:
+        pieces.append(stream.read(min(size, _READ_STEP)))
+        if not pieces[-1]:
+            raise cut_short()
+        size -= len(pieces[-1])
     return b"".join(pieces)

@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ivtk import limits
-from ivtk.arrays import Array
+from ivtk import limits, parallel
 from ivtk.errors import IvtkError, located
 from ivtk.io.lists import read_entries
 from ivtk.io.outputs import FileOutput, Output, Outputs
-from ivtk.io.records import BINARY_MARK, check_key, encode_array
+from ivtk.io.records import BINARY_MARK, LongRecord, check_key, encode_rows
 from ivtk.io.specifiers import parse_wspecifier
 from ivtk.io.tables import FAILURE_KEY, OnSkip
+from ivtk.rows import Rows, spans
 
 
 class TableWriter:
@@ -52,18 +52,23 @@ class TableWriter:
     def __len__(self) -> int:
         return len(self._offsets)
 
-    def write(self, key: str, array: Array) -> None:
+    def write(self, key: str, array: Rows) -> None:
         self.write_encoded(key, self.encode(array))
 
-    def encode(self, array: Array) -> bytes:
+    def encode(self, array: Rows) -> bytes | LongRecord:
         """Safe to call on any thread."""
-        return encode_array(array, self.specifier.text, self._compress)
+        return encode_rows(array, self.specifier.text, self._compress)
 
-    def write_encoded(self, key: str, record: bytes) -> None:
+    def write_all(self, records: Iterable[tuple[str, bytes | LongRecord]]) -> None:
+        for key, record in records:
+            self.write_encoded(key, record)
+
+    def write_encoded(self, key: str, record: bytes | LongRecord) -> None:
         check_key(key)
         if key in self._offsets:
             raise located("the key would be written twice; rename an input", self._name, key)
-        if len(record) > limits.RECORD_BYTES:
+        size = record.body.nbytes if isinstance(record, LongRecord) else len(record)
+        if size > limits.RECORD_BYTES:
             raise located("the record is past the size limit; split the input", self._name, key)
         offset = 0
         if self._archive is not None:
@@ -71,12 +76,12 @@ class TableWriter:
             offset = self._archive.size
             if self._script is not None:
                 self._script.write_text(f"{key} {self.specifier.archive}:{offset}\n")
-            self._archive.write(record)
+            write_record(self._archive, record)
             if self.specifier.flush:
                 self._archive.flush()
         elif key in self._destinations:
             with Outputs() as outputs:
-                outputs.open(self._destinations[key]).write(record)
+                write_record(outputs.open(self._destinations[key]), record)
         elif self._on_skip is not None:
             return self._on_skip(key, f"{self.specifier.script} names no file for it")
         else:
@@ -92,6 +97,15 @@ class TableWriter:
             if other and any(self._offsets.get(k) != at for k, at in _pointers(script, archive)):
                 script.replace(f"{script}.stale")
                 outputs.log(f"{script} indexed the old archive, and is now {script.name}.stale")
+
+
+def write_record(output: Output, record: bytes | LongRecord) -> None:
+    if not isinstance(record, LongRecord):
+        output.write(record)
+        return
+    output.write(record.header)
+    for data in parallel.ordered_map(lambda span: record.body[span].tobytes(), spans(record.body)):
+        output.write(data)
 
 
 def _pointers(script: Path, archive: str) -> Iterator[tuple[str, int]]:

@@ -1,5 +1,6 @@
 """Reading Kaldi tables: in order, by key, or whole."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -12,9 +13,10 @@ from ivtk.arrays import Array
 from ivtk.errors import NO_RECORDS, IvtkError, blame, located
 from ivtk.io import uniform
 from ivtk.io.lists import read_entries
-from ivtk.io.records import read_array, read_key
+from ivtk.io.records import read_array, read_key, read_rows
 from ivtk.io.specifiers import ReadSpecifier, parse_rspecifier
 from ivtk.io.streams import display_name, is_pipe, open_file, open_input, split_offset
+from ivtk.rows import LazyRows, Rows, excerpt_of, locally, pieces
 
 T = TypeVar("T")
 # Told the key and the reason when the `p` option lets a record be skipped.
@@ -103,7 +105,7 @@ class EntryReader(Generic[T]):
         self._path = self._stream = None
 
 
-def _read_entry(reader: EntryReader[Array], entry: str) -> Array:
+def _read_entry(reader: EntryReader[Rows], entry: str) -> Rows:
     match = _RANGE.fullmatch(entry) if entry.endswith("]") else None
     if match is None:
         return reader.read(entry)
@@ -120,13 +122,14 @@ def _read_entry(reader: EntryReader[Array], entry: str) -> Array:
         if last >= size + slack:
             raise IvtkError(f"the range [{match[2]}] does not fit {array.shape}; fix that line")
         chosen.append(slice(first, last + 1))
-    return np.ascontiguousarray(array[tuple(chosen)])
+    columns = (slice(None), *chosen[1:])
+    return locally(lambda part: np.ascontiguousarray(part[columns]), excerpt_of(array, chosen[0]))
 
 
 def _read_script(
     specifier: ReadSpecifier, entries: Iterable[tuple[str, str]], on_skip: OnSkip | None
-) -> Iterator[tuple[str, Array]]:
-    with closing(EntryReader(read_array)) as reader:
+) -> Iterator[tuple[str, Rows]]:
+    with closing(EntryReader(read_rows)) as reader:
         for key, entry in entries:
             try:
                 array = _read_entry(reader, entry)
@@ -143,27 +146,41 @@ def table_name(rspecifier: str) -> str:
     return display_name(parse_rspecifier(rspecifier).source)
 
 
-def _check_finite(array: Array, name: str, key: str) -> Array:
-    if not np.isfinite(array).all():
+def _is_finite(rows: Rows) -> bool:
+    if isinstance(rows, LazyRows):
+        return all(map(_is_finite, pieces(rows)))
+    # The sum of squares is the quicker test, but large finite values can overflow it.
+    return math.isfinite(np.vdot(rows, rows)) or bool(np.isfinite(rows).all())
+
+
+def _check_finite(rows: Rows, name: str, key: str) -> Rows:
+    if not _is_finite(rows):
         raise located("it holds NaN or infinity; compute it again or leave it out", name, key)
-    return array
+    return rows
 
 
 def read_table(
     rspecifier: str, on_skip: OnSkip | None = None, finite: bool = True
 ) -> Iterator[tuple[str, Array]]:
     """Each key and array in turn. Without `on_skip`, the `p` option skips nothing."""
+    return ((key, rows[:]) for key, rows in read_long_table(rspecifier, on_skip, finite))
+
+
+def read_long_table(
+    rspecifier: str, on_skip: OnSkip | None = None, finite: bool = True
+) -> Iterator[tuple[str, Rows]]:
+    """As `read_table`, but a long matrix stays on disk."""
     specifier = parse_rspecifier(rspecifier)
     name = display_name(specifier.source)
     if specifier.is_script:
         records = _read_script(specifier, read_entries(specifier.source), on_skip)
     else:
-        records = read_archive(specifier, read_array, on_skip)
-    for key, array in records:
-        yield key, _check_finite(array, name, key) if finite else array
+        records = read_archive(specifier, read_rows, on_skip)
+    for key, rows in records:
+        yield key, _check_finite(rows, name, key) if finite else rows
 
 
-def stack_vectors(records: Iterable[tuple[str, Array]], name: str) -> tuple[list[str], Array]:
+def stack_vectors(records: Iterable[tuple[str, Rows]], name: str) -> tuple[list[str], Array]:
     """The keys, and their vectors as rows."""
     keys: list[str] = []
     vectors: list[Array] = []
@@ -178,7 +195,7 @@ def stack_vectors(records: Iterable[tuple[str, Array]], name: str) -> tuple[list
                 key,
             )
         keys.append(key)
-        vectors.append(array)
+        vectors.append(array[:])
     if not keys:
         raise located(NO_RECORDS, name)
     return keys, np.concatenate(vectors, axis=None).reshape(len(keys), -1)
@@ -217,7 +234,7 @@ class KeyedTable:
         specifier = parse_rspecifier(rspecifier)
         self.name = display_name(specifier.source)
         self._entries = dict(read_entries(specifier.source)) if specifier.is_script else {}
-        self._reader = EntryReader(read_array)
+        self._reader = EntryReader(read_rows)
         self._stream = iter(()) if specifier.is_script else read_table(rspecifier)
         self._passed: dict[str, Array] = {}
 
@@ -226,7 +243,7 @@ class KeyedTable:
         if key in self._entries:
             with blame(self.name, key):
                 array = _read_entry(self._reader, self._entries[key])
-            return _check_finite(array, self.name, key)
+            return _check_finite(array, self.name, key)[:]
         if key in self._passed:
             return self._passed.pop(key)
         for found, array in self._stream:

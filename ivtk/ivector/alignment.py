@@ -1,5 +1,6 @@
 """Pruned posteriors of a UBM's Gaussians, from blocked float32 matrix products."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ from ivtk.arrays import Array, blocks
 from ivtk.errors import IvtkError
 from ivtk.ivector.ubm import Ubm
 
-_BLOCK_VALUES = 1 << 19  # likelihoods that stay in cache between the product and the pruning
+_BLOCK_VALUES = 1 << 20  # likelihoods that stay in cache between the product and the pruning
+_GROUP = 16  # Gaussians that are passed over together if their best is too poor
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,12 @@ class Aligner:
         constants = np.log(ubm.weights) - 0.5 * (
             np.log(2 * np.pi * variances) + means**2 / variances
         ).sum(axis=1)
-        # log-likelihoods = [1, x, x^2] @ this
-        self._coefficients = np.vstack([constants, (means / variances).T, -0.5 / variances.T])
-        self._coefficients = np.ascontiguousarray(self._coefficients, np.float32)
+        # log-likelihoods = this @ [1, x, x^2]. Spare rows complete the last group, and never win.
+        self._coefficients = np.zeros(
+            (-(-len(means) // _GROUP) * _GROUP, 1 + 2 * means.shape[1]), np.float32
+        )
+        self._coefficients[: len(means)] = np.c_[constants, means / variances, -0.5 / variances]
+        self._coefficients[len(means) :, 0] = -np.inf
         self._full = _FullCovariances(ubm) if ubm.covariances.ndim == 3 else None
 
     def expand(self, frames: Array) -> Array:
@@ -87,29 +92,40 @@ class Aligner:
 
     def _candidates(self, expanded: Array) -> tuple[Array, Array, Array]:
         """Frames, Gaussians and diagonal log-likelihoods that can survive the pruning."""
-        num_gauss = self._coefficients.shape[1]
-        rows = min(len(expanded), max(_BLOCK_VALUES // num_gauss, 128), 2048)
-        buffer = np.empty((rows, num_gauss), np.float32)
-        margin = np.float32(np.log(max(self.pruning.min_post, 1e-30)))
-        rank = max(num_gauss - self.pruning.num_gselect, 0)
-        cells, scores = [], []
-        for block in blocks(len(expanded), rows):
+        select = self._near_best if self._full is None else self._highest
+        parts = []
+        for block in blocks(len(expanded), max(_BLOCK_VALUES // len(self._coefficients), 128)):
             with np.errstate(over="ignore", invalid="ignore"):
-                score = np.matmul(
-                    expanded[block], self._coefficients, out=buffer[: block.stop - block.start]
-                )
-            if self._full is None:
-                floor = score.max(axis=1) + margin
-            else:
-                floor = np.partition(score, rank, axis=1)[:, rank]
-            if not np.isfinite(floor).all():
-                raise IvtkError("a frame is too large for the UBM; check the scale of the features")
-            chosen = np.flatnonzero(score >= floor[:, None])
-            scores.append(score.ravel()[chosen])
-            cells.append(chosen + block.start * num_gauss)
-        cell = np.concatenate(cells)
-        frame = cell // num_gauss
-        return frame, cell - frame * num_gauss, np.concatenate(scores)
+                frame, gaussian, score = select(expanded[block])
+            parts.append((frame + block.start, gaussian, score))
+        frame, gaussian, score = map(np.concatenate, zip(*parts, strict=True))
+        return frame, gaussian, score
+
+    def _near_best(self, expanded: Array) -> tuple[Array, Array, Array]:
+        """Those within `min_post` of the frame's best, in one pass over the likelihoods."""
+        count = len(expanded)
+        score = (self._coefficients @ expanded.T).reshape(_GROUP, -1)  # (members, groups x frames)
+        best = score.max(axis=0).reshape(-1, count)
+        floor = _checked(best.max(axis=0) + math.log(max(self.pruning.min_post, 1e-30)))
+        frame, group = np.divmod(np.flatnonzero((best >= floor).T), len(best))
+        members = score.take(group * count + frame, axis=1)
+        hit, member = np.divmod(np.flatnonzero((members >= floor[frame]).T), _GROUP)
+        return frame[hit], member * len(best) + group[hit], members[member, hit]
+
+    def _highest(self, expanded: Array) -> tuple[Array, Array, Array]:
+        """The `num_gselect` best of each frame."""
+        num_gauss = len(self.ubm.weights)
+        score = expanded @ self._coefficients[:num_gauss].T
+        rank = max(num_gauss - self.pruning.num_gselect, 0)
+        floor = _checked(np.partition(score, rank, axis=1)[:, rank])
+        chosen = np.flatnonzero(score >= floor[:, None])
+        return *np.divmod(chosen, num_gauss), score.ravel()[chosen]
+
+
+def _checked(floor: Array) -> Array:
+    if not np.isfinite(floor).all():
+        raise IvtkError("a frame is too large for the UBM; check the scale of the features")
+    return floor
 
 
 def _best_of_each_frame(frame: Array, score: Array, most: int) -> Array:

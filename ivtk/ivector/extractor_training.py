@@ -9,7 +9,7 @@ import numpy as np
 from ivtk import parallel
 from ivtk.arrays import Array, blocks
 from ivtk.errors import IvtkError
-from ivtk.ivector.extractor import Extractor, Projector, batch_size
+from ivtk.ivector.extractor import Extractor, Projector, projector_bytes
 from ivtk.ivector.packed import Packing
 from ivtk.ivector.products import for_each_index, multiply
 from ivtk.ivector.statistics import Statistics
@@ -41,9 +41,8 @@ class ExtractorAccumulator:
 
 def training_bytes(num_gauss: int, dim: int, rank: int) -> int:
     """About the peak memory of one pass. It does not grow with the number of recordings."""
-    packed, supervector = rank * (rank + 1) // 2, num_gauss * dim
-    batch = batch_size(num_gauss, dim, rank) * (packed + 2 * supervector)
-    return 4 * (2 * num_gauss * packed + 2 * supervector * rank + batch) + (100 << 20)
+    model_and_sums = 4 * num_gauss * (rank * (rank + 1) // 2 + 2 * dim * rank)
+    return model_and_sums + projector_bytes(num_gauss, dim, rank) + (100 << 20)
 
 
 def initialise(ubm: Ubm, rank: int, seed: int = 0) -> Extractor:
@@ -68,7 +67,7 @@ def initialise(ubm: Ubm, rank: int, seed: int = 0) -> Extractor:
 def accumulate(extractor: Extractor, recordings: Iterable[Statistics]) -> ExtractorAccumulator:
     if extractor.covariances.ndim != 2:
         raise IvtkError("an imported extractor cannot be trained further; use train-ivector")
-    projector = Projector(extractor)
+    projector = Projector(extractor, keep_terms=False)
     num_gauss, dim, rank = extractor.loadings.shape
     weighted = np.zeros((num_gauss, projector.packing.size), np.float32)
     cross = np.zeros((num_gauss * dim, rank), np.float32)
@@ -77,21 +76,26 @@ def accumulate(extractor: Extractor, recordings: Iterable[Statistics]) -> Extrac
     ivector_sum, ivector_moments = np.zeros(rank), np.zeros(projector.packing.size)
     seen = of_order_two = 0
     evidence = 0.0
-    for batch in projector.batches(recordings):
+
+    def add_squares(statistics: Statistics) -> Statistics:
+        nonlocal of_order_two
+        if statistics.second is not None:
+            extractor.check(statistics)
+            squares[statistics.gaussians] += statistics.second
+            of_order_two += 1
+        return statistics
+
+    for batch in projector.batches(map(add_squares, recordings)):
         posterior = projector.infer(batch, second_moments=True)
-        multiply(posterior.counts.T, posterior.second_moments, weighted, add=seen > 0)
-        multiply(posterior.deviations.T, posterior.ivectors, cross, add=seen > 0)
-        ones = np.ones(len(batch), np.float32)
-        counts += ones @ posterior.counts
-        deviations += ones @ posterior.deviations
+        multiply(batch.counts.T, posterior.second_moments, weighted, add=True)
+        multiply(batch.deviations.T, posterior.ivectors, cross, add=True)
+        ones = np.ones(len(batch.counts), np.float32)
+        counts += ones @ batch.counts
+        deviations += ones @ batch.deviations
         ivector_sum += ones @ posterior.ivectors
         ivector_moments += ones @ posterior.second_moments
         evidence += posterior.evidence
-        seen += len(batch)
-        for statistics in batch:
-            if statistics.second is not None:
-                squares[statistics.gaussians] += statistics.second
-                of_order_two += 1
+        seen += len(ones)
     return ExtractorAccumulator(
         weighted,
         cross.reshape(num_gauss, dim, rank),

@@ -6,28 +6,27 @@ import numpy as np
 
 from ivtk import parallel
 from ivtk.arrays import Array, blocks
+from ivtk.ivector.blas import add_product
 
-_PIECE_VALUES = 1 << 21
 _THREADED_OPERATIONS = 1e8
 
 
 def multiply(left: Array, right: Array, out: Array, add: bool = False) -> None:
-    """out = left @ right, or out += left @ right with only a small temporary."""
+    """out = left @ right, or out += left @ right."""
     by_rows = out.shape[0] >= out.shape[1]
-    length, width = max(out.shape), min(out.shape)
+    length = max(out.shape)
     threads = parallel.thread_count() if out.size * len(right) > _THREADED_OPERATIONS else 1
-    pieces = threads * -(-length * width // (_PIECE_VALUES * threads))
 
     def compute(part: slice) -> None:
         a, b, c = (
             (left[part], right, out[part]) if by_rows else (left, right[:, part], out[:, part])
         )
         if add:
-            c += a @ b
+            add_product(a, b, c)
         else:
             np.matmul(a, b, out=c)
 
-    parallel.for_each(compute, blocks(length, -(-length // pieces)))
+    parallel.for_each(compute, blocks(length, -(-length // threads)))
 
 
 def for_each_index(function: Callable[[int], None], count: int, operations: float) -> None:

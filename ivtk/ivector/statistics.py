@@ -1,6 +1,10 @@
 """Baum-Welch statistics of one recording, and their form as one float matrix."""
 
-from dataclasses import dataclass
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,10 +12,12 @@ from ivtk import parallel
 from ivtk.arrays import Array, blocks
 from ivtk.errors import IvtkError
 from ivtk.ivector.alignment import Aligner
+from ivtk.rows import Rows
 
 _CHUNK_FRAMES = 1 << 13
 _MARK = -31415
 _VERSION = 1
+_FINGERPRINT = struct.Struct(">4H")
 _MOST_OFFSET, _CONSTANT_OFFSET = 100, 1e5  # in deviations
 _HEADER_VALUES = 8  # mark, version, order, features, then the fingerprint as four 16-bit numbers
 
@@ -33,7 +39,7 @@ class Statistics:
         width = 2 + len(moments) * dim
         start = _header_rows(width)
         matrix = np.empty((start + len(self.gaussians), width), np.float32)
-        fingerprint = np.frombuffer(bytes.fromhex(self.ubm_fingerprint), ">u2").tolist()
+        fingerprint = _FINGERPRINT.unpack(bytes.fromhex(self.ubm_fingerprint))
         matrix[:start] = 0
         matrix.ravel()[:_HEADER_VALUES] = [_MARK, _VERSION, len(moments), dim, *fingerprint]
         columns = [self.gaussians[:, None], self.counts[:, None], *moments]
@@ -61,7 +67,7 @@ class Statistics:
             raise IvtkError("the statistics are damaged; run acc-stats again, uncompressed")
         end = 2 + int(dim)
         return cls(
-            np.array(fingerprint, ">u2").tobytes().hex(),
+            _FINGERPRINT.pack(*map(int, fingerprint)).hex(),
             rows[:, 0].astype(np.intp),
             rows[:, 1],
             rows[:, 2:end],
@@ -75,6 +81,14 @@ def holds_statistics(matrix: Array) -> bool:
 
 def _header_rows(width: int) -> int:
     return -(-_HEADER_VALUES // width)
+
+
+class _Sums(NamedTuple):
+    """Of one chunk of a recording."""
+
+    recording: int
+    gaussians: Array  # (G,)
+    moments: Array  # (G, 1 + order D)
 
 
 class StatisticsCollector:
@@ -92,27 +106,61 @@ class StatisticsCollector:
         self._scale = scale
         self._aligner = aligner
         self._order = order
+        self._num_gauss = len(ubm.weights)
         self._fingerprint = aligner.ubm.fingerprint
 
-    def __call__(self, features: Array) -> Statistics:
-        if len(features) == 0:
-            raise IvtkError("there are no frames; leave out recordings without speech")
-        chunks = [features[block] for block in blocks(len(features), _CHUNK_FRAMES)]
-        parts = parallel.ordered_map(self._sums, chunks)
-        sums = next(parts)
-        for part in parts:
-            sums = np.add(sums, part, dtype=np.float64)
-        gaussians = np.flatnonzero(sums[:, 0])
-        sums = sums.take(gaussians, axis=0)
-        sums *= self._scale
-        end = 1 + features.shape[1]
-        second = sums[:, end:] if self._order == 2 else None
-        return Statistics(self._fingerprint, gaussians, sums[:, 0], sums[:, 1:end], second)
+    def __call__(self, features: Rows) -> Statistics:
+        return self.of_each([features])[0]
 
-    def _sums(self, frames: Array) -> Array:
+    def of_each(self, recordings: Iterable[Rows]) -> list[Statistics]:
+        """Short recordings share their matrix products, and long ones are cut into chunks."""
+        least = self._num_gauss // 16  # each chunk of a group costs memory for every Gaussian
+        groups = parallel.batched(
+            _chunks(recordings), lambda c: max(len(c[1]), least), _CHUNK_FRAMES
+        )
+        parts = chain.from_iterable(parallel.ordered_map(self._sums, groups))
+        return [self._total(own) for _, own in groupby(parts, lambda part: part.recording)]
+
+    def _sums(self, chunks: list[tuple[int, Array]]) -> list[_Sums]:
+        frames = np.concatenate([chunk for _, chunk in chunks]) if chunks[1:] else chunks[0][1]
         posteriors = self._aligner.align(self._aligner.expand(frames))
         columns = [np.ones((len(frames), 1), np.float32), frames]
         if self._order == 2:
             columns.append(frames * frames)
+        # One row of sums for each pair of a chunk and a Gaussian that it touches.
+        firsts = np.arange(len(chunks) + 1) * self._num_gauss
+        offsets = firsts[:-1].repeat([len(chunk) for _, chunk in chunks])
+        pair = offsets[posteriors.frame] + posteriors.gaussian
+        row_of = np.zeros(firsts[-1], np.int32)
+        row_of[pair] = 1
+        pairs = np.flatnonzero(row_of > 0)
+        row_of[pairs] = np.arange(len(pairs))
         values = np.concatenate(columns, axis=1, dtype=np.float32)
-        return posteriors.weighted_sums(values, len(self._aligner.ubm.weights))
+        moments = replace(posteriors, gaussian=row_of[pair]).weighted_sums(values, len(pairs))
+        if self._scale != 1:
+            moments *= self._scale
+        gaussians, borders = pairs % self._num_gauss, pairs.searchsorted(firsts).tolist()
+        return [
+            _Sums(recording, gaussians[start:stop], moments[start:stop])
+            for (recording, _), (start, stop) in zip(chunks, pairwise(borders), strict=True)
+        ]
+
+    def _total(self, parts: Iterator[_Sums]) -> Statistics:
+        _, gaussians, moments = first = next(parts)
+        if second := next(parts, None):
+            dense = np.zeros((self._num_gauss, moments.shape[1]))
+            for part in chain([first, second], parts):
+                dense[part.gaussians] += part.moments
+            gaussians = np.flatnonzero(dense[:, 0])
+            moments = dense[gaussians]
+        end = 1 + (moments.shape[1] - 1) // self._order
+        squares = moments[:, end:] if self._order == 2 else None
+        return Statistics(self._fingerprint, gaussians, moments[:, 0], moments[:, 1:end], squares)
+
+
+def _chunks(recordings: Iterable[Rows]) -> Iterator[tuple[int, Array]]:
+    for number, features in enumerate(recordings):
+        if len(features) == 0:
+            raise IvtkError("there are no frames; leave out recordings without speech")
+        for block in blocks(len(features), _CHUNK_FRAMES):
+            yield number, features[block]

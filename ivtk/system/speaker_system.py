@@ -127,11 +127,11 @@ class SpeakerSystem:
             raise IvtkError("samples are floats or 16-bit integers, one row a frame; convert them")
         if samples.dtype.kind == "f":
             samples = samples.astype(np.float32, copy=False)
-        audio = Decoded(samples[:, None] if samples.ndim == 1 else samples, rate).mono(channel)
+        signal = Decoded(samples[:, None] if samples.ndim == 1 else samples, rate).mono(channel)
         if rate < self.rate:
             raise IvtkError(f"the audio has {rate} Hz; the system needs {self.rate} Hz or more")
-        audio = audio.at_rate(self.rate)
-        return read_encoded(BufferedReader(BytesIO(encode_wav(audio)))).decode().mono().samples
+        audio = signal.at_rate(self.rate).whole()
+        return read_encoded(BufferedReader(BytesIO(encode_wav(audio)))).decode().mono().samples[:]
 
     def _llrs(
         self,

@@ -77,7 +77,7 @@ def test_the_detectors_noise_tracker_matches_the_textbook():
 
 @pytest.mark.parametrize("count", [1, 100, 80000])
 def test_unit_gains_give_the_signal_back(count):
-    out = enhance.apply_gains(WHITE[:count], np.hamming(256), 64, np.ones_like)
+    out = np.hstack([*enhance.apply_gains(WHITE[:count], np.hamming(256), 64, np.ones_like)])
     np.testing.assert_allclose(out, WHITE[:count], atol=1e-5)
 
 

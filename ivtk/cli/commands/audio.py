@@ -13,9 +13,10 @@ from ivtk.cli.audio_options import (
     unsegmented_audio_options,
 )
 from ivtk.cli.command import arguments, command, require
+from ivtk.cli.loop import map_records
 from ivtk.cli.run import Run
 from ivtk.errors import IvtkError, blame, located
-from ivtk.io.audio import Audio, audio_seconds, encode_wav, read_audio
+from ivtk.io.audio import Audio, Signal, audio_seconds, encode_wav, read_audio
 from ivtk.io.audio_codecs import check_length
 from ivtk.io.audio_tables import Segment, audio_entries, read_segments
 from ivtk.io.specifiers import parse_rspecifier
@@ -43,7 +44,7 @@ def join_audio(run: Run, source: AudioInput, files: tuple[str, ...]) -> None:
     def read(name: str) -> Audio:
         audio = read_audio(name, channel=source.chosen_channel)
         with blame(name):
-            return source.resampled(audio)
+            return source.resampled(Signal(*audio)).whole()
 
     pieces, frames, rate = [], 0, 0
     for name, audio in zip(files, parallel.ordered_map(read, list(files)), strict=True):
@@ -73,7 +74,7 @@ def _listed_durations(
             raise
 
     entries = run.counted(audio_entries(specifier.source, segments), name)
-    for key, seconds in run.map_records(
+    for key, seconds in map_records(
         measure, entries, name, lambda entry: 1 << 30 if is_pipe(entry) else 0
     ):
         if isinstance(seconds, IvtkError):
@@ -99,7 +100,7 @@ def compute_audio_durations(
         durations = _listed_durations(run, wav_rspecifier, segments)
     else:
         source = AudioInput(segments, channel=0)
-        durations = source.map(run, lambda _, a: len(a.samples) / a.rate, wav_rspecifier)
+        durations = source.map_long(run, lambda _, a: len(a.samples) / a.rate, wav_rspecifier)
     for key, seconds in durations:
         output.write_text(f"{key} {seconds:.10g}\n")
         run.written += 1

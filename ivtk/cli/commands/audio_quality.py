@@ -2,12 +2,13 @@
 
 import click
 
-from ivtk.arrays import Array
 from ivtk.cli.audio_options import AudioInput, audio_options
 from ivtk.cli.command import FRACTION, Number, arguments, command, flag
 from ivtk.cli.run import Run
 from ivtk.frontend import enhance, snr
-from ivtk.io.audio import Audio
+from ivtk.io.audio import Signal
+from ivtk.io.stored import gather
+from ivtk.rows import Rows, locally
 
 
 @command("scp:wav.scp ark:enhanced.ark")
@@ -34,9 +35,11 @@ def enhance_audio(
 ) -> None:
     """Reduce noise with a Wiener filter, tracking the noise by IMCRA."""
 
-    def clean(_: str, audio: Audio) -> Array:
-        enhanced = enhance.enhance(audio.samples, audio.rate, smoothing, min_prior_snr)
-        return enhance.fit_level(enhanced, raise_quiet)
+    def clean(_: str, audio: Signal) -> Rows:
+        parts = enhance.enhanced_parts(audio.samples, audio.rate, smoothing, min_prior_snr)
+        enhanced = gather(parts, audio.samples[:0])
+        gain = enhance.fitting_gain(enhanced, raise_quiet)
+        return enhanced if gain == 1 else locally(lambda part: part * gain, enhanced)
 
     source.write_audio(run, clean, wav_rspecifier, wav_wspecifier)
 
@@ -47,6 +50,8 @@ def enhance_audio(
 def estimate_snr(run: Run, source: AudioInput, wav_rspecifier: str, utt2snr: str) -> None:
     """Write `key dB` lines: the signal-to-noise ratio, estimated from the audio alone."""
     output = run.open(utt2snr)
-    for key, ratio in source.map(run, lambda _, audio: snr.estimate_snr(*audio), wav_rspecifier):
+    for key, ratio in source.map_long(
+        run, lambda _, audio: snr.estimate_snr(*audio), wav_rspecifier
+    ):
         output.write_text(f"{key} {ratio:.3f}\n")
         run.written += 1

@@ -7,7 +7,7 @@ from ivtk.cli.audio_options import AudioInput, audio_options
 from ivtk.cli.command import Number, arguments, command, require, seed_option
 from ivtk.cli.run import Run
 from ivtk.frontend import augment
-from ivtk.io.audio import Audio
+from ivtk.io.audio import Signal
 
 _tables = arguments("wav_rspecifier", "wav_wspecifier")
 _RT60 = Number(0.01, 10)
@@ -23,7 +23,10 @@ def perturb_speed(
 ) -> None:
     """Change speed, pitch and formants together, as a tape would. The sample rate stays."""
     source.write_audio(
-        run, lambda _, a: augment.perturb_speed(a.samples, factor), wav_rspecifier, wav_wspecifier
+        run,
+        lambda _, a: augment.perturb_speed(a.samples[:], factor),
+        wav_rspecifier,
+        wav_wspecifier,
     )
 
 
@@ -50,11 +53,11 @@ def add_reverb(
     require(min_rt60 <= max_rt60, "--min-rt60 is above --max-rt60; change either")
     require(min_drr <= max_drr, "--min-drr is above --max-drr; change either")
 
-    def reverberate(key: str, audio: Audio) -> Array:
+    def reverberate(key: str, audio: Signal) -> Array:
         rng = rng_for(seed, f"{key} room")
         rt60, ratio = rng.uniform((min_rt60, min_drr), (max_rt60, max_drr))
         response = augment.room_response(audio.rate, rt60, ratio, rng)
-        return augment.apply_response(audio.samples, response)
+        return augment.apply_response(audio.samples[:], response)
 
     source.write_audio(run, reverberate, wav_rspecifier, wav_wspecifier)
 
@@ -86,11 +89,11 @@ def filter_channel(
     """Give each utterance random band limits and equalisation. Length, timing and power stay."""
     require(max_low_freq < min_high_freq, "--max-low-freq must be below --min-high-freq; lower it")
 
-    def transmit(key: str, audio: Audio) -> Array:
+    def transmit(key: str, audio: Signal) -> Array:
         rng = rng_for(seed, f"{key} channel")
         nyquist = audio.rate / 2
         low, high = rng.uniform((0, min(min_high_freq, nyquist)), (max_low_freq, nyquist))
         response = augment.channel_response(audio.rate, low, high, ripple, rng)
-        return augment.apply_response(audio.samples, response, delay=len(response) // 2)
+        return augment.apply_response(audio.samples[:], response, delay=len(response) // 2)
 
     source.write_audio(run, transmit, wav_rspecifier, wav_wspecifier)

@@ -13,7 +13,7 @@ from ivtk.cli.command import Number, arguments, command, require, seed_option
 from ivtk.cli.run import Run
 from ivtk.errors import blame
 from ivtk.frontend import noise
-from ivtk.io.audio import Audio, encode_wav
+from ivtk.io.audio import Audio, Signal, encode_wav
 from ivtk.io.audio_tables import parse_segments
 from ivtk.io.datadir import DataDir, read_data_dir, write_data_dir
 from ivtk.io.records import check_key
@@ -30,7 +30,7 @@ _snr_option = click.option(
 
 def _mixer(
     run: Run, noise_rspecifier: str, snrs: tuple[float, ...], seed: int
-) -> Callable[[str, Audio], Array]:
+) -> Callable[[str, Signal], Array]:
     noises = dict(AudioInput(channel=0).map(run, lambda _, audio: audio, noise_rspecifier))
     names = sorted(noises)
     run.read = 0  # the counts are of the speech
@@ -39,7 +39,8 @@ def _mixer(
     def resampled(name: str, rate: int) -> Array:
         return noises[name].at_rate(rate, allow_upsample=True).samples
 
-    def mix(key: str, audio: Audio) -> Array:
+    def mix(key: str, signal: Signal) -> Array:
+        audio = signal.whole()
         snr = sorted(snrs)[rng_for(seed, key).integers(len(snrs))]
         rng = rng_for(seed, f"{key} {snr:g}")
         name = names[rng.integers(len(names))]
@@ -118,7 +119,7 @@ def add_noise_data(
     os.makedirs(out_dir, exist_ok=True)
     archive = run.open(os.path.abspath(os.path.join(out_dir, "wav.ark")))
     run.remove_first(os.path.join(out_dir, "wav.scp"))
-    for key, record in source.map(
+    for key, record in source.map_long(
         run,
         lambda key, audio: encode_wav(Audio(mix(key, audio), audio.rate)),
         f"scp:{os.path.join(data_dir, 'wav.scp')}",

@@ -1,10 +1,14 @@
 """Commands from features to features."""
 
+from functools import partial
+
 import click
 
 from ivtk.cli.command import COUNT, Number, arguments, command, flag
+from ivtk.cli.loop import transform_matrices
 from ivtk.cli.run import Run
 from ivtk.frontend import normalize, temporal
+from ivtk.rows import locally
 
 _tables = arguments("feats_rspecifier", "feats_wspecifier")
 _FRAMES = click.IntRange(0, 1 << 30)
@@ -20,11 +24,9 @@ def append_deltas(
     run: Run, delta_order: int, delta_window: int, feats_rspecifier: str, feats_wspecifier: str
 ) -> None:
     """Append time derivatives to each frame, as Kaldi's add-deltas does."""
-    run.transform_matrices(
-        lambda feats: temporal.append_deltas(feats, delta_order, delta_window),
-        feats_rspecifier,
-        feats_wspecifier,
-    )
+    append = partial(temporal.append_deltas, order=delta_order, window=delta_window)
+    transform = partial(locally, append, reach=delta_order * delta_window)
+    transform_matrices(run, transform, feats_rspecifier, feats_wspecifier)
 
 
 @command("--cmn-window 300 --center ark:feats.ark ark:normalized.ark")
@@ -45,8 +47,9 @@ def normalize_feats(
     feats_wspecifier: str,
 ) -> None:
     """Subtract each column's mean, over the utterance or as Kaldi's apply-cmvn-sliding does."""
-    run.transform_matrices(
-        lambda feats: normalize.normalize_feats(
+    transform_matrices(
+        run,
+        lambda feats: normalize.normalize_rows(
             feats, cmn_window, center, min_cmn_window, norm_vars
         ),
         feats_rspecifier,
@@ -59,9 +62,9 @@ def normalize_feats(
 @_tables
 def warp_feats(run: Run, window_frames: int, feats_rspecifier: str, feats_wspecifier: str) -> None:
     """Warp each column to a standard normal distribution, by rank in a sliding window."""
-    run.transform_matrices(
-        lambda feats: normalize.warp_feats(feats, window_frames), feats_rspecifier, feats_wspecifier
-    )
+    warp = partial(normalize.warp_feats, window=window_frames)
+    transform = partial(locally, warp, reach=window_frames)
+    transform_matrices(run, transform, feats_rspecifier, feats_wspecifier)
 
 
 @command("ark:feats.ark ark:rasta.ark")
@@ -74,6 +77,6 @@ def warp_feats(run: Run, window_frames: int, feats_rspecifier: str, feats_wspeci
 @_tables
 def filter_rasta(run: Run, pole: float, feats_rspecifier: str, feats_wspecifier: str) -> None:
     """Band-pass each column along time, which removes a fixed channel."""
-    run.transform_matrices(
-        lambda feats: temporal.filter_rasta(feats, pole), feats_rspecifier, feats_wspecifier
-    )
+    rasta = partial(temporal.filter_rasta, pole=pole)
+    transform = partial(locally, rasta, reach=temporal.rasta_reach(pole))
+    transform_matrices(run, transform, feats_rspecifier, feats_wspecifier)

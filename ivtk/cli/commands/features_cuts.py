@@ -20,6 +20,7 @@ from ivtk.frontend.cuts import even_pieces, frames_in, truncation_cuts
 from ivtk.frontend.speech import speech_mask
 from ivtk.io.lists import format_map
 from ivtk.io.tables import table_name
+from ivtk.rows import excerpt_of
 
 _cut2utt_option = click.option("--cut2utt", metavar="FILE", help="Write `cut source` lines.")
 
@@ -30,9 +31,9 @@ _cut2utt_option = click.option("--cut2utt", metavar="FILE", help="Write `cut sou
 def compute_durations(run: Run, frame_shift: float, table_rspecifier: str, utt2dur: str) -> None:
     """Write `key seconds` lines: of all rows of features, or of the ones in speech marks."""
     output, name = run.open(utt2dur), table_name(table_rspecifier)
-    for key, array in run.table(table_rspecifier):
+    for key, array in run.long_table(table_rspecifier):
         with blame(name, key):
-            frames = len(array) if array.ndim == 2 else np.count_nonzero(speech_mask(array))
+            frames = len(array) if array.ndim == 2 else np.count_nonzero(speech_mask(array[:]))
         output.write_text(f"{key} {frames * frame_shift / 1000:.10g}\n")
         run.written += 1
 
@@ -97,7 +98,7 @@ def truncate_feats(
     )
     writer, name = run.writer(feats_wspecifier), table_name(feats_rspecifier)
     sources, durations = {}, {}
-    for key, feats in run.matrices(feats_rspecifier):
+    for key, feats in run.long_matrices(feats_rspecifier):
         if keep_original:
             writer.write(key, feats)
         for seconds, length in lengths.items():
@@ -111,7 +112,7 @@ def truncate_feats(
             cuts = truncation_cuts(len(feats), length, max_cuts, overlap, rng)
             for number, rows in enumerate(cuts, 1):
                 cut = key if keeps_key else f"{stem}-{number}"
-                writer.write(cut, feats[rows])
+                writer.write(cut, excerpt_of(feats, rows))
                 sources[cut], durations[cut] = key, seconds
     require(len(writer), f"{name}: every record is too short; lower --duration")
     for path, values in ((cut2utt, sources), (cut2dur, durations)):
@@ -136,9 +137,9 @@ def split_feats(
     length = frames_in(duration, frame_shift)
     writer = run.writer(feats_wspecifier)
     sources = {}
-    for key, feats in run.matrices(feats_rspecifier):
+    for key, feats in run.long_matrices(feats_rspecifier):
         for number, rows in enumerate(even_pieces(len(feats), length), 1):
-            writer.write(f"{key}-{number}", feats[rows])
+            writer.write(f"{key}-{number}", excerpt_of(feats, rows))
             sources[f"{key}-{number}"] = key
     if cut2utt:
         run.open(cut2utt).write_text(format_map(sources))

@@ -1,12 +1,13 @@
 """The command from audio to features."""
 
-from ivtk.arrays import Array, rng_for
+from ivtk.arrays import rng_for
 from ivtk.cli.audio_options import AudioInput, mfcc_options
 from ivtk.cli.command import arguments, command, flag, seed_option
 from ivtk.cli.run import Run
 from ivtk.frontend import mfcc
-from ivtk.frontend.normalize import normalize_feats
-from ivtk.io.audio import Audio
+from ivtk.frontend.normalize import normalize_whole
+from ivtk.io.audio import Signal
+from ivtk.rows import Rows
 
 
 @command("scp:wav.scp ark,scp:mfcc.ark,mfcc.scp")
@@ -31,9 +32,9 @@ def compute_mfcc(
     mfcc.conf. Give --preset kaldi with it, for Kaldi's defaults.
     """
 
-    def compute(key: str, audio: Audio) -> Array:
+    def compute(key: str, audio: Signal) -> Rows:
         rng = rng_for(seed, key) if options.dither else None
-        feats = mfcc.compute_mfcc(audio.samples, options.at_rate(audio.rate), rng)
-        return normalize_feats(feats) if subtract_mean else feats
+        feats = mfcc.mfcc_rows(audio.samples, options.at_rate(audio.rate), rng)
+        return normalize_whole(feats) if subtract_mean else feats
 
     source.write_arrays(run, compute, wav_rspecifier, feats_wspecifier, compress)

@@ -1,6 +1,7 @@
 """Statistics, extractor training, whole and in shards, and extraction."""
 
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 import click
@@ -17,6 +18,7 @@ from ivtk.cli.command import (
     seed_option,
     shard_option,
 )
+from ivtk.cli.loop import map_together
 from ivtk.cli.run import Run
 from ivtk.errors import IvtkError, blame, located
 from ivtk.io import models
@@ -67,13 +69,12 @@ def acc_stats(
     with blame(ubm):
         collect = StatisticsCollector(aligner, order, posterior_scale)
     writer = run.writer(stats_wspecifier)
-    for key, record in run.map_records(
-        lambda _, feats: writer.encode(collect(feats).to_matrix()),
-        run.feats(feats_rspecifier, model.means.shape[1], ubm),
+    records = map_together(
+        lambda batch: [writer.encode(each.to_matrix()) for each in collect.of_each(batch)],
+        run.long_feats(feats_rspecifier, model.means.shape[1], ubm),
         table_name(feats_rspecifier),
-        size_of=lambda feats: feats.nbytes + len(feats) * len(model.weights) // 2,
-    ):
-        writer.write_encoded(key, record)
+    )
+    writer.write_all(records)
 
 
 @command("--ivector-dim 10 ubm ark:stats.ark new.extractor")
@@ -165,13 +166,20 @@ def extract_ivector(
     """Extract one i-vector for each record of statistics."""
     writer = run.writer(ivectors_wspecifier)
     model, _ = models.load_model(extractor, Extractor)
-    projector = Projector(model)
-    records = _statistics(run.table(stats_rspecifier), stats_rspecifier, model, extractor)
-    for batch in projector.batches(records):
+    projector = Projector(model, keep_terms=False)
+    keys: deque[str] = deque()
+
+    def read() -> Iterator[Statistics]:
+        records = run.table(stats_rspecifier)
+        for key, statistics in _statistics(records, stats_rspecifier, model, extractor):
+            keys.append(key)
+            yield statistics
+
+    for batch in projector.batches(read()):
         with blame(table_name(stats_rspecifier)):
-            ivectors = projector.extract(statistics for _, statistics in batch)
-        for (key, _), ivector in zip(batch, ivectors, strict=True):
-            writer.write(key, ivector)
+            ivectors = projector.infer(batch).ivectors
+        for ivector in ivectors:
+            writer.write(keys.popleft(), ivector)
 
 
 def _statistics(

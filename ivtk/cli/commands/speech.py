@@ -1,13 +1,18 @@
 """Commands that find speech in features, and keep it."""
 
 import click
+import numpy as np
 
+from ivtk import parallel
 from ivtk.arrays import Array
 from ivtk.cli.command import NON_NEGATIVE, NUMBER, PROBABILITY, arguments, command, flag, require
 from ivtk.cli.run import Run
-from ivtk.errors import blame, located
+from ivtk.errors import IvtkError, located
 from ivtk.frontend import speech
 from ivtk.io.tables import KeyedTable, table_name
+from ivtk.rows import LazyRows, Rows, pieces
+
+_BATCH_FRAMES = 1 << 14
 
 
 @command("ark:feats.ark ark:vad.ark")
@@ -53,12 +58,24 @@ def detect_speech(
     given = {name: value for name, value in terms.items() if value is not None}
     require(method == "kaldi" or not given, "the --vad-energy options need --method kaldi; add it")
 
-    def detect(feats: Array) -> Array:
-        energy = feats[:, 0]
-        threshold = speech.kaldi_threshold(energy, **given) if method == "kaldi" else None
-        return speech.mark_speech(energy, threshold, vad_frames_context, vad_proportion_threshold)
+    writer = run.writer(marks_wspecifier)
+    voting = (vad_frames_context, vad_proportion_threshold)
 
-    run.transform_matrices(detect, feats_rspecifier, marks_wspecifier)
+    records = run.long_matrices(feats_rspecifier)
+    for batch in parallel.batched(records, lambda record: len(record[1]), _BATCH_FRAMES):
+        energies = [_first_column(feats) for _, feats in batch]
+        if method == "kaldi":
+            thresholds = [speech.kaldi_threshold(energy, **given) for energy in energies]
+        else:
+            thresholds = speech.gaussian_thresholds(energies)
+        for (key, _), energy, threshold in zip(batch, energies, thresholds, strict=True):
+            writer.write(key, speech.mark_speech(energy, threshold, *voting))
+
+
+def _first_column(feats: Rows) -> Array:
+    if isinstance(feats, LazyRows):
+        return np.concatenate([part[:, 0].copy() for part in pieces(feats)])
+    return feats[:, 0]
 
 
 @command("ark:feats.ark ark:marks.ark ark:speech.ark")
@@ -70,10 +87,12 @@ def select_speech(
     """Keep the frames that are marked as speech."""
     writer, name = run.writer(feats_wspecifier), table_name(feats_rspecifier)
     marks_table = KeyedTable(marks_rspecifier)
-    for key, feats in run.matrices(feats_rspecifier):
+    for key, feats in run.long_matrices(feats_rspecifier):
         marks = marks_table.take(key)
-        with blame(marks_table.name, key):
-            selected = speech.select_speech(feats, marks)
+        try:
+            selected = speech.speech_rows(feats, marks)
+        except IvtkError as error:
+            raise located(error, marks_table.name, key) from None
         if len(selected):
             writer.write(key, selected)
         elif skip_silent:

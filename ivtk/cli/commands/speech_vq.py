@@ -32,7 +32,7 @@ def detect_speech_vq(
     """
     source.write_arrays(
         run,
-        lambda _, audio: mark_speech_vq(audio.samples, options.at_rate(audio.rate), min_energy),
+        lambda _, audio: mark_speech_vq(audio.samples[:], options.at_rate(audio.rate), min_energy),
         wav_rspecifier,
         marks_wspecifier,
     )

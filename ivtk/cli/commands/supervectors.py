@@ -8,6 +8,7 @@ from ivtk.arrays import Array
 from ivtk.backend import nuisance
 from ivtk.cli.command import COUNT, NON_NEGATIVE, POSITIVE, arguments, command, seed_option
 from ivtk.cli.embeddings import labelled_vectors
+from ivtk.cli.loop import transform_matrices
 from ivtk.cli.run import Run
 from ivtk.errors import blame
 from ivtk.io.models import load_model
@@ -15,6 +16,7 @@ from ivtk.io.tables import stack_vectors, table_name
 from ivtk.ivector.statistics import Statistics
 from ivtk.ivector.supervector import RELEVANCE, SupervectorExtractor
 from ivtk.ivector.ubm import Ubm
+from ivtk.rows import Rows
 
 _VECTORS_PER_BATCH = 512
 
@@ -28,12 +30,12 @@ def extract_supervector(
     """Turn each record of statistics into a unit vector of all the Gaussians' mean shifts."""
     extract = SupervectorExtractor(load_model(ubm, Ubm)[0], relevance)
 
-    def of_matrix(matrix: Array) -> Array:
-        statistics = Statistics.from_matrix(matrix)
+    def of_matrix(matrix: Rows) -> Array:
+        statistics = Statistics.from_matrix(matrix[:])
         with blame(f"unfit for {ubm}"):
             return extract(statistics)
 
-    run.transform_matrices(of_matrix, stats_rspecifier, vectors_wspecifier)
+    transform_matrices(run, of_matrix, stats_rspecifier, vectors_wspecifier)
 
 
 @command("--rank 3 ark:ivectors.ark utt2spk new.nap")

@@ -18,7 +18,7 @@ def copy_table(
     """Copy a table of vectors or matrices, to convert, index or subset it."""
     writer = run.writer(table_wspecifier, compress)
     wanted = read_ids(include) if include else set()
-    for key, array in run.table(table_rspecifier, finite=compress):
+    for key, array in run.long_table(table_rspecifier, finite=compress):
         if not include or key in wanted:
             wanted.discard(key)
             writer.write(key, array)
