@@ -21,7 +21,7 @@ _MOST_FRAME_SAMPLES = 1 << 15
 _MOST_FILTERS = 1024
 # Up to this FFT size, matrix products beat the FFT.
 _MOST_FOLDED_SIZE = 512
-_BLOCK_VALUES = 1 << 16  # a block of frames and its spectra stay in the cache
+_BLOCK_VALUES = 1 << 18  # stays in the cache, yet threads seldom wait for the GIL
 
 # Of the phase 0..2 pi across the frame, and of the Blackman coefficient.
 WINDOWS: dict[str, Callable[[Array, float], Array]] = {

@@ -23,8 +23,11 @@ def list_source(name: str) -> str:
     return specifier.source
 
 
-def text_blocks(stream: BufferedReader, name: str) -> Iterator[str]:
-    """Runs of whole lines, with \\n line ends and no byte-order marks."""
+def text_blocks(stream: BufferedReader, name: str) -> Iterator[tuple[int, bytes]]:
+    """Runs of whole lines of valid UTF-8, each with the number of lines before it.
+
+    Lines end in \\n, and have no byte-order marks.
+    """
     lines_before = 0
     while block := stream.read(_BLOCK_BYTES):
         unfinished = len(block) - block.rfind(b"\n") - 1
@@ -32,27 +35,31 @@ def text_blocks(stream: BufferedReader, name: str) -> Iterator[str]:
         if unfinished + len(rest) > limits.LINE_BYTES:
             raise located(f"a line passes {limits.LINE_BYTES} bytes; check the file", name)
         block += rest
-        try:
-            text = block.decode()
-            bad_at = block.find(b"\0")
-        except UnicodeDecodeError as error:
-            bad_at = error.start
+        if b"\r" in block:
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        bad_at = block.find(b"\0")
+        if not block.isascii():
+            try:
+                block = block.decode().replace("\ufeff", "").encode()
+            except UnicodeDecodeError as error:
+                bad_at = error.start
         if bad_at >= 0:
             line = lines_before + block.count(b"\n", 0, bad_at) + 1
             raise located(f"line {line} is not UTF-8 text; save the file as UTF-8 text", name)
+        yield lines_before, block
         lines_before += block.count(b"\n")
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        yield text.replace("\ufeff", "")
+
+
+def read_text(source: str) -> str:
+    with open_input(source) as stream:
+        return "".join(block.decode() for _, block in text_blocks(stream, display_name(source)))
 
 
 def read_lines(source: str) -> Iterator[tuple[int, str]]:
     """The numbered, stripped lines of a file or stream, without the blank ones."""
-    number = 0
     with open_input(source) as stream:
-        for block in text_blocks(stream, display_name(source)):
-            for line in block.removesuffix("\n").split("\n"):
-                number += 1
+        for before, block in text_blocks(stream, display_name(source)):
+            for number, line in enumerate(block.decode().split("\n"), before + 1):
                 if line := line.strip():
                     yield number, line
 

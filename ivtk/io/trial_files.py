@@ -1,6 +1,7 @@
 """Trial lists, keys and scores, in each form that users have them."""
 
 import posixpath
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from ivtk.io.outputs import Outputs
 from ivtk.io.specifiers import is_specifier
 from ivtk.io.streams import display_name
 from ivtk.io.trial_matrix import read_trial_matrix, write_trial_matrix
-from ivtk.io.trial_text import ColumnCoder, TextColumn, columns_of
+from ivtk.io.trial_text import ColumnJoiner, TextColumn, coded, columns_of
 from ivtk.trials import Key, Label, Scores, Trials
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _LABELS = {label.name.lower(): label for label in Label} | {
     "known_target": Label.TARGET,
@@ -28,14 +32,18 @@ def read_scores(name: str) -> Scores:
     """`model test score` lines, or a matrix table given by a specifier."""
     if is_specifier(name):
         return Scores(*read_trial_matrix(name))
-    models, tests, values = ColumnCoder(), ColumnCoder(), []
-    for columns in trial_text.read_columns(name):
-        with blame(display_name(name)):
-            if len(columns) != 3:
-                raise IvtkError(f"lines have {len(columns)} fields; write `model test score`")
-            values.append(trial_text.parse_numbers(columns[2], columns[0], columns[1]))
-        models.add(columns[0])
-        tests.add(columns[1])
+
+    def digest(columns: list["pl.Series"], _: bool) -> tuple[TextColumn, TextColumn, Array]:
+        if len(columns) != 3:
+            raise IvtkError(f"lines have {len(columns)} fields; write `model test score`")
+        model, test, score = columns
+        return coded(model), coded(test), trial_text.parse_numbers(score, model, test)
+
+    models, tests, values = ColumnJoiner(), ColumnJoiner(), []
+    for model, test, scores in trial_text.read_columns(name, digest):
+        models.add(model)
+        tests.add(test)
+        values.append(scores)
     with blame(display_name(name)):
         return Scores(trial_text.trials_of(models.finish(), tests.finish()), np.concatenate(values))
 
@@ -86,16 +94,19 @@ def nist_segment_id(path: str, side: str) -> str:
 
 def read_text_columns(name: str, most: int) -> list[TextColumn]:
     """The first `most` columns of a list, without a NIST header line."""
-    coders: list[ColumnCoder] = []
-    for columns in trial_text.read_columns(name):
-        if not coders:
-            coders = [ColumnCoder() for _ in columns[:most]]
-            sides = [side.lower() for side in columns[2][:2]] if len(columns) > 2 else []
-            if len(sides) == 2 and len(sides[0]) > 1 and sides[1] in _NIST_SIDES:
-                columns = [column[1:] for column in columns]
-        for coder, column in zip(coders, columns, strict=False):
-            coder.add(column)
-    return [coder.finish() for coder in coders]
+
+    def digest(columns: list["pl.Series"], first: bool) -> list[TextColumn]:
+        sides = [side.lower() for side in columns[2][:2]] if first and len(columns) > 2 else []
+        if len(sides) == 2 and len(sides[0]) > 1 and sides[1] in _NIST_SIDES:
+            columns = [column[1:] for column in columns]
+        return [coded(column) for column in columns[:most]]
+
+    joiners: list[ColumnJoiner] = []
+    for blocks in trial_text.read_columns(name, digest):
+        joiners = joiners or [ColumnJoiner() for _ in blocks]
+        for joiner, block in zip(joiners, blocks, strict=True):
+            joiner.add(block)
+    return [joiner.finish() for joiner in joiners]
 
 
 def nist_tests(paths: TextColumn, sides: TextColumn) -> TextColumn:

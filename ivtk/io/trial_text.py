@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from io import BytesIO
-from typing import TYPE_CHECKING
+from io import BufferedReader, BytesIO
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from ivtk import parallel
 from ivtk.arrays import Array, blocks
-from ivtk.errors import IvtkError, located
+from ivtk.errors import IvtkError, blame, located
 from ivtk.io.lists import text_blocks
 from ivtk.io.outputs import Output
 from ivtk.io.records import check_key
@@ -25,8 +25,11 @@ if TYPE_CHECKING:
 
 os.environ.setdefault("POLARS_MAX_THREADS", str(parallel.thread_count()))
 
+T = TypeVar("T")
+
 _MOST_FIELDS = 64
-_SNIFFED_CHARACTERS = 1 << 16
+_SNIFFED_BYTES = 1 << 16
+_EMPTY = "the list is empty; check the command that wrote it"
 _NEEDED_FIELDS = 4  # in a comma-separated key, the later ones may be empty
 _SPACE_RUNS = re.compile(rb"  +")
 
@@ -39,56 +42,77 @@ class TextColumn:
     index: Array
 
 
-class ColumnCoder:
-    """Turns a column into integers, block by block."""
+def coded(column: pl.Series) -> TextColumn:
+    import polars as pl
+
+    distinct = column.unique()
+    return TextColumn(distinct.to_list(), column.cast(pl.Enum(distinct)).to_physical().to_numpy())
+
+
+class ColumnJoiner:
+    """Joins the coded blocks of a column."""
 
     def __init__(self) -> None:
         self._codes: dict[str, int] = {}
-        self._parts: list[Array] = []
+        self._parts: list[tuple[Array, Array]] = []
 
-    def add(self, column: pl.Series) -> None:
-        import polars as pl
-
-        distinct = column.unique()
-        codes = [self._codes.setdefault(text, len(self._codes)) for text in distinct.to_list()]
-        local = column.cast(pl.Enum(distinct)).to_physical().to_numpy()
-        self._parts.append(np.array(codes, np.int32)[local])
+    def add(self, block: TextColumn) -> None:
+        codes = [self._codes.setdefault(text, len(self._codes)) for text in block.values]
+        self._parts.append((np.array(codes, np.int32), block.index))
 
     def finish(self) -> TextColumn:
         values = sorted(self._codes)
         rank = np.empty(len(values), np.int32)
         rank[[self._codes[value] for value in values]] = np.arange(len(values))
-        index = np.concatenate(self._parts)
-        self._parts = []
-        return TextColumn(values, rank[index])
+        parts, self._parts = self._parts, []
+        return TextColumn(values, np.concatenate([rank[codes].take(at) for codes, at in parts]))
 
 
-def read_columns(source: str) -> Iterator[list[pl.Series]]:
-    """Blocks of a list whose lines all have the same number of fields.
+def read_columns(source: str, digest: Callable[[list[pl.Series], bool], T]) -> Iterator[T]:
+    """`digest` of each block's columns, and of whether it is the first block, on all threads.
 
-    Fields are split at white space, or at commas if the first lines have commas and no spaces.
+    All lines have the same number of fields. They are split at white space, or at commas if the
+    first lines have commas and no spaces.
     """
     name = display_name(source)
-    width, commas, lines_before = 0, False, 0
+    width, commas = 0, False
+
+    def filled_blocks(stream: BufferedReader) -> Iterator[tuple[int, bytes, bool]]:
+        nonlocal width, commas
+        for lines_before, data in text_blocks(stream, name):
+            if data and not data.isspace():
+                if first := not width:
+                    width, commas, data = _sniff(data, name)
+                yield lines_before, data, first
+
+    def split(block: tuple[int, bytes, bool]) -> T:
+        lines_before, data, first = block
+        spaced = data.replace(b"\t", b" ") if b"\t" in data else data
+        columns = _split(spaced, width, commas) or _split(_tidy(spaced), width, commas)
+        with blame(name):
+            if columns is None:
+                raise IvtkError(_find_bad_line(data.decode(), width, commas, lines_before))
+            return digest(columns, first)
+
     with open_input(source) as stream:
-        for text in text_blocks(stream, name):
-            if not width and not text.isspace() and text:
-                first, *rest = re.findall(r"\S.*", text[:_SNIFFED_CHARACTERS])[:2] or [""]
-                commas = "," in first and len((rest or [first])[0].split()) == 1
-                if commas:  # the names in a header may hold spaces
-                    text = text.replace(first, "_".join(first.split()), 1)
-                width = len(first.split(",") if commas else first.split())
-                if width > _MOST_FIELDS:
-                    raise located(f"a line has {width} fields; give one trial a line", name)
-            if width and not text.isspace():
-                data = text.encode().replace(b"\t", b" ")
-                columns = _split(data, width, commas) or _split(_tidy(data), width, commas)
-                if columns is None:
-                    raise located(_find_bad_line(text, width, commas, lines_before), name)
-                yield columns
-            lines_before += text.count("\n")
+        yield from parallel.ordered_map(split, filled_blocks(stream))
     if not width:
-        raise located("the list is empty; check the command that wrote it", name)
+        raise located(_EMPTY, name)
+
+
+def _sniff(data: bytes, name: str) -> tuple[int, bool, bytes]:
+    """The number of fields, whether commas part them, and the block ready to be split."""
+    start = data.lstrip()[:_SNIFFED_BYTES].decode(errors="ignore")
+    first, *rest = re.findall(r"\S.*", start)[:2] or [""]
+    commas = "," in first and len((rest or [first])[0].split()) == 1
+    if commas:  # the names in a header may hold spaces
+        data = data.replace(first.encode(), "_".join(first.split()).encode(), 1)
+    width = len(first.split(",") if commas else first.split())
+    if not 0 < width <= _MOST_FIELDS:
+        raise located(
+            f"a line has {width} fields; give one trial a line" if width else _EMPTY, name
+        )
+    return width, commas, data
 
 
 def _split(data: bytes, width: int, commas: bool) -> list[pl.Series] | None:
@@ -111,7 +135,7 @@ def _split(data: bytes, width: int, commas: bool) -> list[pl.Series] | None:
     needed = columns[:_NEEDED_FIELDS] if commas else columns
     if len(columns) != width or any(column.has_nulls() for column in needed):
         return None
-    return [column.fill_null("") for column in columns]
+    return [column.fill_null("") if column.has_nulls() else column for column in columns]
 
 
 def _tidy(data: bytes) -> bytes:
@@ -167,7 +191,8 @@ def write_columns(
 
     texts = {n: pl.Series(c.values) for n, c in enumerate(columns) if isinstance(c, TextColumn)}
     rows = [column.index if isinstance(column, TextColumn) else column for column in columns]
-    for part in blocks(len(rows[0]), BLOCK // 4):
+
+    def lines(part: slice) -> BytesIO:
         frame = pl.DataFrame(
             {
                 str(n): texts[n].gather(row[part]) if n in texts else row[part]
@@ -176,4 +201,7 @@ def write_columns(
         )
         text = BytesIO()
         frame.write_csv(text, include_header=False, separator=separator, quote_style="never")
+        return text
+
+    for text in parallel.ordered_map(lines, blocks(len(rows[0]), BLOCK // 8)):
         output.write(text.getbuffer())

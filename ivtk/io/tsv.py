@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from ivtk.errors import located
-from ivtk.io.lists import text_blocks
-from ivtk.io.streams import display_name, open_input
+from ivtk.io.lists import read_text
+from ivtk.io.streams import display_name
 
 
 def read_tsv(source: str, needed: Sequence[str] = ()) -> tuple[list[str], list[list[str]]]:
     """The header and the rows. Empty cells at the end of a row may be left out."""
     name = display_name(source)
-    with open_input(source) as stream:
-        text = "".join(text_blocks(stream, name))
+    text = read_text(source)
     lines = [
         (number, [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")])
         for number, line in enumerate(text.split("\n"), 1)

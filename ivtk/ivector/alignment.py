@@ -10,7 +10,7 @@ from ivtk.errors import IvtkError
 from ivtk.ivector.ubm import Ubm
 
 _BLOCK_VALUES = 1 << 20  # likelihoods that stay in cache between the product and the pruning
-_GROUP = 16  # Gaussians that are passed over together if their best is too poor
+_GROUP = 8  # Gaussians that are passed over together if their best is too poor
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,8 @@ class Aligner:
         """Frames, Gaussians and diagonal log-likelihoods that can survive the pruning."""
         select = self._near_best if self._full is None else self._highest
         parts = []
-        for block in blocks(len(expanded), max(_BLOCK_VALUES // len(self._coefficients), 128)):
+        rows = min(max(_BLOCK_VALUES // len(self._coefficients), 128), 1 << 16)
+        for block in blocks(len(expanded), rows):
             with np.errstate(over="ignore", invalid="ignore"):
                 frame, gaussian, score = select(expanded[block])
             parts.append((frame + block.start, gaussian, score))
@@ -107,10 +108,14 @@ class Aligner:
         score = (self._coefficients @ expanded.T).reshape(_GROUP, -1)  # (members, groups x frames)
         best = score.max(axis=0).reshape(-1, count)
         floor = _checked(best.max(axis=0) + math.log(max(self.pruning.min_post, 1e-30)))
-        frame, group = np.divmod(np.flatnonzero((best >= floor).T), len(best))
-        members = score.take(group * count + frame, axis=1)
-        hit, member = np.divmod(np.flatnonzero((members >= floor[frame]).T), _GROUP)
-        return frame[hit], member * len(best) + group[hit], members[member, hit]
+        cells = np.flatnonzero(best >= floor)
+        group, frame = _split(cells, count)
+        order = np.argsort(frame.astype(np.uint16), kind="stable")
+        cells, group, frame = cells[order], group[order], frame[order]
+        members = np.ascontiguousarray(score.take(cells, axis=1).T)
+        chosen = np.flatnonzero(members >= floor[frame].repeat(_GROUP).reshape(-1, _GROUP))
+        hit, member = _split(chosen, _GROUP)
+        return frame[hit], member * len(best) + group[hit], members.ravel()[chosen]
 
     def _highest(self, expanded: Array) -> tuple[Array, Array, Array]:
         """The `num_gselect` best of each frame."""
@@ -119,7 +124,13 @@ class Aligner:
         rank = max(num_gauss - self.pruning.num_gselect, 0)
         floor = _checked(np.partition(score, rank, axis=1)[:, rank])
         chosen = np.flatnonzero(score >= floor[:, None])
-        return *np.divmod(chosen, num_gauss), score.ravel()[chosen]
+        return *_split(chosen, num_gauss), score.ravel()[chosen]
+
+
+def _split(cells: Array, width: int) -> tuple[Array, Array]:
+    """divmod, which NumPy does several times slower."""
+    rows = cells // width
+    return rows, cells - rows * width
 
 
 def _checked(floor: Array) -> Array:

@@ -32,7 +32,7 @@ from ivtk.evaluation.costs import Criteria
 from ivtk.evaluation.page import Picture, Section, render_page
 from ivtk.evaluation.report import Report
 from ivtk.evaluation.tables import Table
-from ivtk.io.lists import text_blocks
+from ivtk.io.lists import read_text
 from ivtk.io.streams import display_name, open_input
 from ivtk.io.tsv import read_tsv
 
@@ -124,8 +124,7 @@ def _read_picture(title: str, name: str) -> Picture:
 
 
 def _read_text(name: str) -> str:
-    with open_input(name) as stream:
-        return "".join(text_blocks(stream, display_name(name)))
+    return read_text(name)
 
 
 def _versions() -> Table:
