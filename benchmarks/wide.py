@@ -53,7 +53,7 @@ import sys
 collect = StatisticsCollector(Aligner(load_model("ubm", Ubm)[0]))
 files = (line.split()[1] for line in open(sys.argv[1]))
 feats = (append_deltas(compute_mfcc(read_audio(f).samples, PRESETS["duration"])) for f in files)
-Projector(load_model("extractor", Extractor)[0]).extract(map(collect, feats))
+Projector(load_model("extractor", Extractor)[0]).extract(collect.of_each(feats))
 """
 
 

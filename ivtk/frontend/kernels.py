@@ -1,6 +1,7 @@
 """The loops that do not vectorise. Import this module only where one is about to run."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar, cast
 
 import numba
@@ -13,8 +14,14 @@ _TILE = 1024
 _SPEECH_SNR = np.float32(10**1.5)
 
 
-def compiled(function: F) -> F:
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+def compiled(function: F, reorder: bool = True) -> F:
+    fastmath = reorder or {"contract"}
+    options = {
+        "nogil": True,
+        "fastmath": fastmath,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder for the cache can be written
@@ -75,17 +82,17 @@ def sliding_ranks(columns: Array, scores: Array, out: Array) -> None:
             first += len(centres)
 
 
-@compiled
+@partial(compiled, reorder=False)
 def two_biquads(samples: Array, sections: Array, out: Array) -> None:
     """Each of the two rows of `sections` is (b0, b1, b2, a1, a2)."""
     p, q = sections[0], sections[1]
-    p1 = p2 = q1 = q2 = 0.0
+    x1 = x2 = y1 = y2 = z1 = z2 = 0.0
     for index in range(len(samples)):
         x = samples[index] + 1e-18  # or digital silence would decay into slow, denormal numbers
-        y = p[0] * x + p1
-        p1, p2 = p[1] * x + p2 - p[3] * y, p[2] * x - p[4] * y
-        out[index] = z = q[0] * y + q1
-        q1, q2 = q[1] * y + q2 - q[3] * z, q[2] * y - q[4] * z
+        # The last output comes last, so that each step waits for one multiplication only.
+        y = p[0] * x + p[1] * x1 + p[2] * x2 - p[4] * y2 - p[3] * y1
+        out[index] = z = q[2] * y2 + q[1] * y1 + q[0] * y - q[4] * z2 - q[3] * z1
+        x1, x2, y1, y2, z1, z2 = x, x1, y, y1, z, z1
 
 
 @compiled

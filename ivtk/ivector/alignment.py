@@ -57,19 +57,21 @@ class Aligner:
         self._coefficients[len(means) :, 0] = -np.inf
         self._full = _FullCovariances(ubm) if ubm.covariances.ndim == 3 else None
 
-    def expand(self, frames: Array) -> Array:
-        """[1, x, x^2] for each centred frame x."""
+    def checked(self, frames: Array) -> Array:
         dim = self.ubm.means.shape[1]
         if frames.ndim != 2 or frames.shape[1] != dim:
             raise IvtkError(
                 f"the features have {frames.shape[-1]} columns and the UBM has {dim}; "
                 "use the front end that the UBM was trained with"
             )
-        expanded = np.ones((len(frames), 1 + 2 * dim), np.float32)
-        centred = expanded[:, 1 : dim + 1]
+        return frames
+
+    def expand(self, frames: Array) -> Array:
+        """[1, x, x^2] for each centred frame x."""
         with np.errstate(over="ignore"):
-            np.subtract(frames, self._centre, out=centred)
-            np.square(centred, out=expanded[:, dim + 1 :])
+            centred = self.checked(frames) - self._centre
+            columns = [np.ones((len(frames), 1), np.float32), centred, centred * centred]
+            expanded: Array = np.concatenate(columns, axis=1, dtype=np.float32)
         return expanded
 
     def align(self, expanded: Array) -> Posteriors:

@@ -110,19 +110,20 @@ class StatisticsCollector:
         self._fingerprint = aligner.ubm.fingerprint
 
     def __call__(self, features: Rows) -> Statistics:
-        return self.of_each([features])[0]
+        (statistics,) = self.of_each([features])
+        return statistics
 
-    def of_each(self, recordings: Iterable[Rows]) -> list[Statistics]:
-        """Short recordings share their matrix products, and long ones are cut into chunks."""
+    def of_each(self, recordings: Iterable[Rows]) -> Iterator[Statistics]:
+        """Each recording's, in turn. Short ones share their products, and long ones are cut up."""
         least = self._num_gauss // 16  # each chunk of a group costs memory for every Gaussian
         groups = parallel.batched(
             _chunks(recordings), lambda c: max(len(c[1]), least), _CHUNK_FRAMES
         )
         parts = chain.from_iterable(parallel.ordered_map(self._sums, groups))
-        return [self._total(own) for _, own in groupby(parts, lambda part: part.recording)]
+        return (self._total(own) for _, own in groupby(parts, lambda part: part.recording))
 
     def _sums(self, chunks: list[tuple[int, Array]]) -> list[_Sums]:
-        frames = np.concatenate([chunk for _, chunk in chunks]) if chunks[1:] else chunks[0][1]
+        frames = np.concatenate([self._aligner.checked(chunk) for _, chunk in chunks])
         posteriors = self._aligner.align(self._aligner.expand(frames))
         columns = [np.ones((len(frames), 1), np.float32), frames]
         if self._order == 2:

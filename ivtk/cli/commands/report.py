@@ -87,7 +87,7 @@ def make_report(
     output = run.open(report_html)
     tables = [_read_table(*named_file(text, "--table")) for text in table]
     pictures = [_read_picture(*named_file(text, "--figure")) for text in figure]
-    listings = [(display_name(file), _read_text(file)) for file in settings]
+    listings = [(display_name(file), read_text(file)) for file in settings]
     comparison = read_systems(run, [scores, *compare], name, key, key_format)
     conditions = read_conditions(by, comparison.key) if by else None
     qualities = [read_quality(text, comparison.key, num_ranges) for text in quality]
@@ -121,10 +121,6 @@ def _read_picture(title: str, name: str) -> Picture:
         raise located(f"a picture has at most {limits.PICTURE_BYTES} bytes; shrink it", name)
     with blame(display_name(name)):
         return Picture(title, data)
-
-
-def _read_text(name: str) -> str:
-    return read_text(name)
 
 
 def _versions() -> Table:
