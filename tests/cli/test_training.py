@@ -92,3 +92,12 @@ def test_results_ignore_order_pipes_text_and_threads(sh):
 def test_refusals(sh, line, phrases):
     sh.fails(line, *phrases)
     assert not Path("out").exists()
+
+
+def test_a_bad_record_is_named_among_its_batch_mates(sh):
+    rng = np.random.default_rng(0)
+    records = {f"u{n}": rng.normal(size=(20, 3)).astype(np.float32) for n in range(30)}
+    save("ark:good", records)
+    save("ark:bad", records | {"u17": records["u17"] * 1e30})
+    sh("train-ubm --num-gauss 3 ark:good small.ubm")
+    sh.fails("acc-stats small.ubm ark:bad ark:out", "bad: key u17", "too large")

@@ -11,7 +11,7 @@ from ivtk.frontend.cuts import even_pieces, truncation_cuts
 from ivtk.frontend.mfcc import PRESETS, MfccOptions, compute_mfcc
 from ivtk.frontend.normalize import normalize_feats, warp_feats
 from ivtk.frontend.phones import count_phones
-from ivtk.frontend.speech import mark_speech, select_speech
+from ivtk.frontend.speech import gaussian_thresholds, mark_speech, select_speech
 from ivtk.frontend.speech_vq import mark_speech_vq
 from ivtk.frontend.temporal import filter_rasta
 from tests.frontend.signals import bursts
@@ -63,6 +63,14 @@ def test_detectors_find_the_bursts(detect, gain, silence):
     centres = 0.015 * (np.arange(len(marks)) + 1)
     assert len(marks) == 1 + (len(samples) - 240) // 120
     assert np.mean(marks == ((centres % 1 >= 0.5) & (centres > silence))) > 0.93
+
+
+def test_each_threshold_is_where_its_own_two_gaussians_cross():
+    rng = np.random.default_rng(0)
+    cases = [(0, 8, 3000), (10, 22, 2100), (-5, 5, 2500), (3, 13, 20_000)]
+    energies = [np.r_[rng.normal(a, 1, n), rng.normal(b, 1, n)] for a, b, n in cases]
+    found = gaussian_thresholds([*energies, np.full(5000, 7.0), np.full(4500, -20.0), np.ones(1)])
+    np.testing.assert_allclose(found, [4, 16, 0, 8, np.inf, np.inf, np.inf], atol=0.25)
 
 
 def test_steady_noise_is_no_speech():

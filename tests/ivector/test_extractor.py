@@ -6,6 +6,7 @@ from scipy.stats import multivariate_normal
 from ivtk.errors import IvtkError
 from ivtk.ivector import extractor_training
 from ivtk.ivector.extractor import Extractor, Projector
+from ivtk.ivector.products import multiply
 from ivtk.ivector.statistics import Statistics
 from ivtk.ivector.ubm import Ubm
 
@@ -26,7 +27,10 @@ def sample(rng, loadings, frames, deviation=1.0, order=1):
 
 @pytest.mark.parametrize("rank", [1, 6, 7])
 @pytest.mark.parametrize("full", [False, True])
-def test_ivectors_follow_the_textbook(rank, full):
+@pytest.mark.parametrize("keep_terms", [False, True])
+def test_ivectors_follow_the_textbook(rank, full, keep_terms, monkeypatch):
+    monkeypatch.setattr("ivtk.ivector.extractor._TERM_BYTES", 10 * rank * (rank + 1))
+    monkeypatch.setattr("ivtk.ivector.extractor._MOST_PER_BATCH", 299)
     rng = np.random.default_rng(0)
     loadings = rng.normal(size=(C, D, rank)).astype(np.float32)
     shapes = rng.normal(size=(C, D, 9))
@@ -34,7 +38,7 @@ def test_ivectors_follow_the_textbook(rank, full):
     covariances = blocks if full else np.diagonal(blocks, axis1=1, axis2=2)
     extractor = Extractor(loadings, UBM.means + 0.3, covariances, UBM.fingerprint)
     recordings = [sample(rng, loadings, frames)[0] for frames in [1, 3, 50, 20_000] * 150]
-    found = Projector(extractor).extract(recordings)
+    found = Projector(extractor, keep_terms).extract(recordings)
 
     t, precision = loadings.reshape(-1, rank).astype(float), np.linalg.inv(block_diag(*blocks))
     for number in (0, 1, 2, 3, 598, 599):
@@ -48,6 +52,24 @@ def test_ivectors_follow_the_textbook(rank, full):
         left = np.eye(rank) + t.T @ precision @ (np.repeat(counts, D)[:, None] * t)
         expected = np.linalg.solve(left, t.T @ precision @ centred)
         np.testing.assert_allclose(found[number], expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 5, 3), (4, 1, 3), (4, 5, 1), (900, 400, 300)])
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+def test_products_add_in_place_whatever_the_layout(shape, orders):
+    rng, (rows, inner, columns) = np.random.default_rng(0), shape
+
+    def inside(height, width, order):
+        return np.array(rng.normal(size=(height + 2, width + 3)), np.float32, order=order)[
+            1:-1, 2:-1
+        ]
+
+    left, right = inside(rows, inner, orders[0]), inside(inner, columns, orders[1])
+    out = inside(rows, columns, "C")
+    expected = out.base.astype(float)
+    expected[1:-1, 2:-1] += left.astype(float) @ right
+    multiply(left, right, out, add=True)
+    np.testing.assert_allclose(out.base, expected, atol=1e-3)
 
 
 def test_the_objective_is_the_likelihood_of_the_frames():

@@ -61,6 +61,18 @@ def test_statistics_are_weighted_sums_and_survive_their_matrix(dim):
     np.testing.assert_allclose(found.second, posteriors.T @ frames**2, rtol=1e-4)
 
 
+def test_recordings_collected_together_keep_their_own_sums():
+    rng = np.random.default_rng(3)
+    ubm = random_ubm(rng, 13, 4)
+    recordings = [rng.normal(size=(n, 4)) for n in [1, 30, 9000, 2, 17_000, *[100] * 100]]
+    collect = StatisticsCollector(Aligner(ubm, Pruning(13, 0)), scale=0.5)
+    for frames, found in zip(recordings, collect.of_each(recordings), strict=True):
+        scores = log_densities(ubm, ubm.variances, frames).reshape(len(frames), -1)
+        expected = 0.5 * softmax(scores, axis=1).T @ frames
+        np.testing.assert_allclose(found.first, expected[found.gaussians], rtol=1e-4, atol=0.01)
+        assert found.counts.sum() == pytest.approx(len(frames) / 2, rel=1e-4)
+
+
 def test_a_short_cut_takes_little_room():
     rng = np.random.default_rng(2)
     collect = StatisticsCollector(Aligner(random_ubm(rng, 512, 20)))
