@@ -50,21 +50,21 @@ def trials() -> None:
 
 def extractors() -> None:
     rng = np.random.default_rng(1)
-    feats = ((f"u{n:04d}", rng.standard_normal((1500, 60), np.float32)) for n in range(4000))
+    feats = ((f"u{n:04d}", rng.standard_normal((1500, 60), np.float32)) for n in range(10_000))
     timing.save("ark,scp:feats.ark,feats.scp", feats)
-    measure("""head -n 400 feats.scp >400.scp; cp feats.scp 4000.scp
-        for size in 1024 2048; do train-ubm --num-gauss $size --num-iters 1 --num-frames 100000 scp:400.scp $size.ubm; done
-        acc-stats 1024.ubm scp:400.scp ark:small.stats""")
+    measure("""head -n 1000 feats.scp >1000.scp; cp feats.scp 10000.scp
+        for size in 1024 2048; do train-ubm --num-gauss $size --num-iters 1 --num-frames 100000 scp:1000.scp $size.ubm; done
+        acc-stats 1024.ubm scp:1000.scp ark:small.stats""")
     show_header("15 s recordings; 2048 Gaussians and rank 400 unless stated", "Seconds", "Peak MB")
-    for count in (400, 4000):
+    for count in (1000, 10_000):
         timed(f"acc-stats, {count}", f"acc-stats 2048.ubm scp:{count}.scp ark:{count}.stats")
-    for count in (400, 4000):
+    for count in (1000, 10_000):
         line = f"train-ivector --ivector-dim 400 --num-iters 1 2048.ubm ark:{count}.stats extractor"
         timed(f"train-ivector, one pass, {count}", line)
-    for count in (400, 4000):
+    for count in (1000, 10_000):
         timed(f"extract-ivector, {count}", f"extract-ivector extractor ark:{count}.stats ark:out")
     timed(
-        "train-ivector, 1024 Gaussians, rank 600, five passes, 400",
+        "train-ivector, 1024 Gaussians, rank 600, five passes, 1000",
         "train-ivector --ivector-dim 600 --num-iters 5 1024.ubm ark:small.stats wide.extractor",
     )
 
@@ -73,7 +73,7 @@ def long_recordings() -> None:
     rng = np.random.default_rng(2)
     minute = voices.speak(voices.Voice.draw(rng, True), 60, 8000, rng)
     show_header("One recording", "Seconds", "Peak MB")
-    for minutes in (18, 180):
+    for minutes in (60, 180, 600):
         Path("long.wav").write_bytes(encode_wav(Audio(np.tile(minute, minutes), 8000)))
         Path("long.scp").write_text("long long.wav\n")
         timed(

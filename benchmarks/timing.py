@@ -57,6 +57,7 @@ def measure(line: str, cores: int = len(ALL_CORES), budget: float = 0) -> Cost:
     costs: list[Cost] = []
     started = time.monotonic()
     while not costs or (len(costs) < 5 and time.monotonic() - started < budget):
+        os.sync()  # or this run would pay for writing out the last one's files
         with open("log", "a") as log:
             done = subprocess.run(
                 [sys.executable, "-S", "-c", _MEASURE, f"{{ {line}\n}} >&2"],

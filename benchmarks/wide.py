@@ -12,6 +12,7 @@ from ivtk.corpus import voices
 from ivtk.io.audio import Audio, encode_wav
 
 UTTERANCES = 100_000
+REPEAT_SECONDS = 8
 MFCC = "--sample-frequency=8000 --num-ceps=20"
 # Each line reads and writes files named after the size of its input: one or many.
 PER_RECORD = [
@@ -39,6 +40,30 @@ PER_RECORD = [
     ("enhance-audio scp:N.wav.scp ark:out", ""),
     ("detect-speech-vq scp:N.wav.scp ark:out", ""),
     ("add-noise --snr 6 scp:one.wav.scp scp:N.wav.scp ark:out", ""),
+    ("copy-audio scp:N.wav.scp ark:out", "wav-copy scp:N.wav.scp ark:k"),
+    ("compute-audio-durations scp:N.wav.scp out", "wav-to-duration scp:N.wav.scp ark,t:k"),
+    ("estimate-snr scp:N.wav.scp out", ""),
+    ("perturb-speed --factor 0.9 scp:N.wav.scp ark:out", ""),
+    ("add-reverb scp:N.wav.scp ark:out", ""),
+    ("filter-channel scp:N.wav.scp ark:out", ""),
+    ("compute-durations ark:N.marks out", ""),
+    ("split-feats --duration 0.5 ark:N.feats ark:out", ""),
+    ("acc-ubm ubm ark:N.feats out", "gmm-global-acc-stats dubm ark:N.feats k"),
+    ("acc-extractor extractor ark:N.stats out", ""),
+    ("merge-scores N.scores out", ""),
+    ("average-scores N.scores N.scores out", ""),
+    ("compute-signature --frame-length 25 scp:N.wav.scp 'ark:detect-speech --method kaldi ark:N.mfcc ark:- |' ark:out", ""),
+    ("extract-supervector ubm ark:N.stats ark:- >/dev/null", ""),
+    ("apply-nap nap ark:N.ivectors ark:out", ""),
+    ("average-vectors ark:N.ivectors N.data/utt2spk ark:out", "ivector-mean ark:N.data/spk2utt ark:N.ivectors ark:k"),
+    ("score-four-cov four-cov ark:N.ivectors ark:N.ivectors N.key out", ""),
+    ("ivtk info ark:N.feats", ""),
+    ("ivtk validate-data N.data", ""),
+    ("ivtk split-data --nj 2 N.data N.split", ""),
+    ("ivtk split-list --nj 2 N.wav.scp N.lists", ""),
+    ("ivtk combine-data N.data N.data N.combined", ""),
+    ("ivtk plot-det N.scores N.key out.png", ""),
+    ("ivtk make-report N.scores N.key out.html", ""),
 ]  # fmt: skip
 API = """
 from ivtk.frontend.mfcc import PRESETS, compute_mfcc
@@ -64,6 +89,10 @@ def prepare(utterances: int) -> None:
         Path(f"{number}.wav").write_bytes(encode_wav(Audio(speech, 8000)))
     for name, count in (("one", 2), ("some", 2000), ("many", utterances)):
         Path(f"{name}.wav.scp").write_text("".join(f"u{n} {n % 200}.wav\n" for n in range(count)))
+        Path(f"{name}.data").mkdir(exist_ok=True)
+        shutil.copy(f"{name}.wav.scp", f"{name}.data/wav.scp")
+        Path(f"{name}.data/utt2spk").write_text("".join(f"u{n} s{n // 10}\n" for n in range(count)))
+        measure(f"ivtk fix-data {name}.data")
         # A sparse list: every utterance is a model, with up to ten tests.
         pairs = {
             (m, t)
@@ -78,6 +107,7 @@ def prepare(utterances: int) -> None:
         train-ubm --num-gauss 256 --num-iters 1 ark:f ubm; acc-stats ubm ark:f ark:s; ivtk export-kaldi ubm dubm
         train-ivector --ivector-dim 100 --num-iters 1 ubm ark:s extractor; extract-ivector extractor ark:s ark:v
         train-plda ark:v utt2spk plda; train-transform ark:v transform; estimate-dur-cov ark:v utt2spk covariance
+        train-nap --rank 10 ark:v utt2spk nap; train-four-cov ark:v utt2spk ark:v utt2spk four-cov
         ivtk export-kaldi --transform mat plda kaldi.plda""")
 
 
@@ -94,8 +124,10 @@ def main() -> None:
     )
     for line, kaldi in [*PER_RECORD, ("python api.py N.wav.scp", "")]:
         small = measure(line.replace("N.", "one."), budget=1)
-        large = measure(line.replace("N.", "many."))
-        theirs = kaldi and shutil.which("copy-feats") and measure(kaldi.replace("N.", "many."))
+        large = measure(line.replace("N.", "many."), budget=REPEAT_SECONDS)
+        comparable = kaldi and shutil.which("copy-feats")
+        theirs = comparable and measure(kaldi.replace("N.", "many."), budget=REPEAT_SECONDS)
+        measure("rm -f out k")
         show(
             "`" + line.replace("N.", "").replace("|", r"\|") + "`",
             *(f"{small.seconds:.2f}", f"{large.seconds:.1f}", f"{large.megabytes:.0f}"),

@@ -1,3 +1,3 @@
 """Speaker verification on short and noisy speech, in Kaldi's style."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

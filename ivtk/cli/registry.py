@@ -102,6 +102,9 @@ STAGES: dict[str, list[Entry]] = {
         Entry("calibrate-linear", "calibration", "Train a linear calibration or fusion"),
         Entry("calibrate-qmf", "calibration", "Train a calibration with quality measures"),
         Entry("apply-calibration", "calibration", "Turn scores into log-likelihood ratios"),
+        Entry("compute-signature", "discount", "Summarise each recording's conditions"),
+        Entry("train-discount", "discount", "Learn which shared conditions are unusual"),
+        Entry("apply-discount", "discount", "Lower ratios where both sides share those"),
         Entry("compound-llr", "calibration", "Turn simple ratios into compound ones"),
     ],
     "Evaluation": [

@@ -152,12 +152,16 @@ def _filterbank(options: MfccOptions, fft_size: int) -> Array:
     return filters
 
 
+def cosine_basis(filters: int, cepstra: int) -> Array:
+    """(filters, cepstra), with orthonormal columns."""
+    orders = np.arange(cepstra)
+    basis = np.cos(np.pi / filters * np.outer(np.arange(filters) + 0.5, orders))
+    return np.asarray(basis * np.sqrt(np.where(orders == 0, 1, 2) / filters))
+
+
 def _liftered_dct(options: MfccOptions) -> Array:
-    """(filters, cepstra)."""
-    count, lifter = options.num_mel_bins, options.cepstral_lifter
-    orders = np.arange(options.num_ceps)
-    dct: Array = np.cos(np.pi / count * np.outer(np.arange(count) + 0.5, orders))
-    dct *= np.sqrt(np.where(orders == 0, 1, 2) / count)
+    lifter, orders = options.cepstral_lifter, np.arange(options.num_ceps)
+    dct = cosine_basis(options.num_mel_bins, options.num_ceps)
     if options.convention == "psf":
         import python_speech_features
 

@@ -203,6 +203,8 @@ def _build(kind: Any, flat: dict[str, Any], prefix: str = "") -> Any:
         if name in flat:
             value = flat[name]
             values[field.name] = tuple(value) if isinstance(value, list) else value
+        elif field.default is None and not any(key.startswith(f"{name}.") for key in flat):
+            values[field.name] = None  # an optional part, which the file was stored without
         else:
             choices = typing.get_args(hint) if isinstance(hint, types.UnionType) else (hint,)
             nested = [choice for choice in choices if dataclasses.is_dataclass(choice)]

@@ -70,3 +70,12 @@ def ratio_warnings(calibration: Calibration, llr: float) -> tuple[str, ...]:
         f"the log ratio {llr:.1f} is beyond the {low:.1f} to {high:.1f} that the calibration's "
         f"{calibration.targets} target and {calibration.nontargets} non-target trials can support",
     )
+
+
+def discount_warnings(llr: float, undiscounted: float) -> tuple[str, ...]:
+    if undiscounted - llr < 0.1:
+        return ()
+    return (
+        f"the log ratio was lowered from {undiscounted:.1f} to {llr:.1f}, as both sides share "
+        "unusual noise, coding or filtering, which makes strangers sound alike",
+    )

@@ -11,11 +11,14 @@ import numpy as np
 from ivtk import parallel
 from ivtk.arrays import Array
 from ivtk.backend.calibration import DURATION, Calibration, Evidence
+from ivtk.backend.discount import Discount
 from ivtk.backend.enrolment import Enrolment
 from ivtk.backend.open_set import posteriors
 from ivtk.errors import IvtkError, blame
 from ivtk.evaluation.costs import Cost
+from ivtk.frontend.signature import log_bands, signature
 from ivtk.frontend.snr import estimate_snr
+from ivtk.frontend.speech import select_speech
 from ivtk.io.audio import Decoded, encode_wav, read_audio, read_encoded
 from ivtk.io.streams import display_name
 from ivtk.system.front_end import SpeechDetector
@@ -24,6 +27,7 @@ from ivtk.system.results import (
     Identification,
     Quality,
     Verification,
+    discount_warnings,
     quality_warnings,
     ratio_warnings,
 )
@@ -38,6 +42,7 @@ class Recording:
 
     vectors: tuple[Array, ...]  # one for each subsystem
     quality: Quality
+    signature: Array
 
 
 # A file, a pair of mono samples and their rate, or the result of `analyse`.
@@ -45,14 +50,19 @@ Source: TypeAlias = str | os.PathLike[str] | tuple[Array, int] | Recording
 
 
 class SpeakerSystem:
-    """The mean score of several subsystems, calibrated by duration and SNR."""
+    """The mean score of several subsystems, calibrated, and discounted for shared conditions."""
 
     def __init__(
-        self, subsystems: Sequence[Subsystem], detector: SpeechDetector, calibration: Calibration
+        self,
+        subsystems: Sequence[Subsystem],
+        detector: SpeechDetector,
+        calibration: Calibration,
+        discount: Discount | None = None,
     ) -> None:
         self.subsystems = subsystems
         self.detector = detector
         self.calibration = calibration
+        self.discount = discount
         self.rate = round(detector.mfcc.sample_frequency)
 
     @classmethod
@@ -70,7 +80,9 @@ class SpeakerSystem:
         samples = self._as_trained(np.asarray(source[0]), source[1], channel)
         marks = self.detector.marks(samples)
         quality = Quality(self.detector.seconds(marks), estimate_snr(samples, self.rate))
-        return Recording(tuple(part.embed(samples, marks) for part in self.subsystems), quality)
+        vectors = tuple(part.embed(samples, marks) for part in self.subsystems)
+        bands = select_speech(log_bands(samples, self.detector.mfcc), marks)
+        return Recording(vectors, quality, signature(bands))
 
     def verify(
         self, enroll: Sequence[Source], test: Source, cost: Cost | None = None
@@ -104,12 +116,19 @@ class SpeakerSystem:
         remaining = iter(analysed)
         models = [[next(remaining) for _ in own] for own in lists]
         qualities = [_pooled(model) for model in models]
-        llrs = self._llrs(list(speakers), models, qualities, probe)
+        trials = Trials.all_pairs(list(speakers), ["test"])
+        calibrated = self._llrs(trials, models, qualities, probe)
+        llrs = self._discounted(calibrated, trials, models, probe)
         shares, unknown = posteriors(llrs, p_known)
         candidates = [
-            Candidate(name, share, llr, quality, self._doubts(quality, llr))
-            for name, share, llr, quality in zip(
-                speakers, shares.tolist(), llrs.tolist(), qualities, strict=True
+            Candidate(name, share, llr, quality, self._doubts(quality, llr, before))
+            for name, share, llr, before, quality in zip(
+                speakers,
+                shares.tolist(),
+                llrs.tolist(),
+                calibrated.tolist(),
+                qualities,
+                strict=True,
             )
         ]
         candidates.sort(key=lambda candidate: -candidate.llr)
@@ -135,12 +154,11 @@ class SpeakerSystem:
 
     def _llrs(
         self,
-        names: list[str],
+        trials: Trials,
         models: list[list[Recording]],
         qualities: list[Quality],
         test: Recording,
     ) -> Array:
-        trials = Trials.all_pairs(names, ["test"])
         members = [recording for model in models for recording in model]
         sizes = np.array([len(model) for model in models])
         weights = np.array([member.quality.speech_seconds for member in members])
@@ -157,6 +175,14 @@ class SpeakerSystem:
         )
         return self.calibration.apply(evidence).astype(np.float64)
 
+    def _discounted(
+        self, llrs: Array, trials: Trials, models: list[list[Recording]], test: Recording
+    ) -> Array:
+        if self.discount is None:
+            return llrs
+        enrolment = Enrolment.of_models([np.stack([r.signature for r in own]) for own in models])
+        return self.discount.apply(llrs, enrolment, test.signature[None], trials)
+
     def _terms(self, side: str, qualities: list[Quality]) -> dict[str, Array]:
         """The measures that the calibration weighs."""
         measures = {
@@ -167,8 +193,8 @@ class SpeakerSystem:
             n: values for n, values in measures.items() if f"{side} {n}" in self.calibration.names
         }
 
-    def _doubts(self, enroll: Quality, llr: float) -> tuple[str, ...]:
-        beyond = ratio_warnings(self.calibration, llr)
+    def _doubts(self, enroll: Quality, llr: float, undiscounted: float) -> tuple[str, ...]:
+        beyond = ratio_warnings(self.calibration, llr) + discount_warnings(llr, undiscounted)
         return quality_warnings(self.calibration, "enroll", enroll) + beyond
 
 

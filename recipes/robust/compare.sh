@@ -65,7 +65,8 @@ score supervector dev.super ivtk score-cosine
 projected nap-clean '-speed1.0-copy1-' --rank 100 # too few excerpts for the full rank
 projected nap-copies '-speed1.0-'
 projected nap-speeds ''
-systems+=("s-norm ark:scores/$name" "fusion ark:scores/mean" "calibration calibration/llrs")
+systems+=("s-norm ark:scores/$name" "fusion ark:scores/mean" "calibration ark:calibration/qmf"
+  "discount calibration/llrs")
 
 {
   row system test scores key utt2cond condition

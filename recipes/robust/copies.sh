@@ -3,7 +3,7 @@
 # The audio stage: altered excerpts to train on, and to widen what the calibration sees.
 
 audio_settings=(copy-audio recipe.speeds recipe.copies recipe.calibration-copy
-  sample-segments.train sample-segments.calibration filter-channel filter-channel.narrow
+  recipe.cohort-speeds sample-segments.train sample-segments.calibration filter-channel filter-channel.narrow
   add-reverb make-colored-noise add-noise.loud add-noise.faint add-noise.colored add-noise.calibration)
 
 # make_copy DATA_DIR ROLE NAME SPEED STEPS: random excerpts, altered by the steps, in audio/NAME.
@@ -27,7 +27,7 @@ make_copy() {
   gather "$count" "$split/JOB.scp" "$dir/audio.scp"
 }
 
-# Writes {train,scored}.{scp,utt2spk}, train.utt2speed and calibration.key.
+# Writes {train,scored}.{scp,utt2spk}, familiar.scp, train.utt2speed and calibration.key.
 stage_audio() {
   local part speed steps name number
   for part in train noise scored; do decode_audio "data/$part" "audio/$part" "$rate"; done
@@ -45,6 +45,12 @@ stage_audio() {
       label "audio/$name/utt2spk" "$speed" >>audio/train.utt2speed
     done
   done
+
+  # Training speakers in the conditions that the calibration sees.
+  for speed in $(setting cohort-speeds); do
+    make_copy audio/train train "familiar$speed" "$speed" "$(setting calibration-copy)" >&2
+    cat "audio/familiar$speed/audio.scp"
+  done >audio/familiar.scp
 
   # Each dev recording gets a short, noisy copy, and each trial is repeated for the copies.
   grep '^dev-' audio/scored/utt2spk | ivtk subset-data --utt-list - audio/scored audio/dev

@@ -40,10 +40,10 @@ stage_data() {
   (cd "$launch_dir" && ivtk gather-task ${options[@]+"${options[@]}"} "$task" "$work/data")
 }
 
-# speech/scored.scp and speech/train.scp list the audio that has speech.
+# speech/{train,scored,familiar}.scp list the audio that has speech.
 stage_speech() {
   local split=speech/split$nj count part
-  sort audio/{train,scored}.scp >speech/all.scp
+  sort audio/{train,scored,familiar}.scp >speech/all.scp
   count=$(ivtk split-list --nj "$nj" speech/all.scp "$split")
   run_jobs "$count" "$split/log/detect.JOB.log" \
     ivtk compute-mfcc "$(conf compute-mfcc.speech)" "${framing[@]}" "scp:$split/JOB.scp" ark:- '|' \
@@ -58,6 +58,7 @@ stage_speech() {
     with_speech "audio/$part.scp" >"speech/$part.scp"
     with_speech "audio/$part.utt2spk" >"speech/$part.utt2spk"
   done
+  with_speech audio/familiar.scp >speech/familiar.scp
   [[ ! -s speech/silent ]] ||
     tell "left out, with no speech: $(head -n 3 speech/silent | tr '\n' ' ')(all in speech/silent)"
 
@@ -65,6 +66,13 @@ stage_speech() {
   run_jobs "$count" "$split/log/snr.JOB.log" \
     ivtk estimate-snr "scp:$split/snr/JOB.scp" "$split/JOB.utt2snr"
   gather "$count" "$split/JOB.utt2snr" speech/utt2snr
+  for part in scored familiar; do
+    count=$(ivtk split-list --nj "$nj" "speech/$part.scp" "$split/$part")
+    run_jobs "$count" "$split/log/signature.$part.JOB.log" \
+      ivtk compute-signature "${framing[@]}" "scp:$split/$part/JOB.scp" scp:speech/marks.scp \
+      "ark,scp:$split/$part/JOB.ark,$split/$part/JOB.signatures"
+    gather "$count" "$split/$part/JOB.signatures" "speech/$part.signatures"
+  done
   ivtk make-spk2utt speech/scored.utt2spk speech/spk2utt
 }
 
@@ -100,10 +108,16 @@ own_ids() {
 stage_calibration() {
   local qualities=(--enroll-map speech/spk2utt --enroll-dur speech/utt2dur --test-dur speech/utt2dur
     --enroll-quality snr=speech/utt2snr --test-quality snr=speech/utt2snr)
+  local signatures=(scp:speech/scored.signatures scp:speech/scored.signatures)
   run_jobs 1 calibration/log/calibrate.log \
     ivtk calibrate-qmf "$(conf calibrate-qmf)" "${qualities[@]}" \
     ark:scores/mean scores/calibration.key calibration/model '&&' \
-    ivtk apply-calibration "${qualities[@]}" calibration/model ark:scores/mean calibration/llrs
+    ivtk apply-calibration "${qualities[@]}" calibration/model ark:scores/mean ark:calibration/qmf
+  run_jobs 1 calibration/log/discount.log \
+    ivtk train-discount "$(conf train-discount)" --enroll-map speech/spk2utt \
+    scp:speech/familiar.signatures "${signatures[@]}" scores/calibration.key calibration/discount '&&' \
+    ivtk apply-discount --enroll-map speech/spk2utt calibration/discount "${signatures[@]}" \
+    ark:calibration/qmf calibration/llrs
   own_ids dev data/dev.key >calibration/scores.dev
   own_ids eval data/eval.trials >calibration/scores.eval
 }
@@ -117,7 +131,7 @@ stage_system() {
     parts+=("system/log/$name")
   done
   ivtk pack-system "$(conf compute-mfcc.speech)" "${framing[@]}" "$(conf detect-speech)" \
-    --support data/dev.key calibration/model "${parts[@]}" system
+    --support data/dev.key --discount calibration/discount calibration/model "${parts[@]}" system
   rm "${parts[@]}"
 }
 
@@ -150,7 +164,7 @@ stage models recipe.subsystems recipe.cohort-speeds compute-mfcc train-ubm train
   "${subsystems[@]/#/compute-mfcc.}" "${subsystems[@]/#/append-deltas.}"
 stage vectors
 stage scores score-cosine
-stage calibration calibrate-qmf
+stage calibration calibrate-qmf train-discount
 publish calibration/scores.{dev,eval}
 stage system
 stamp+=${notes[*]-}

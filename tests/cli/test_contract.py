@@ -44,6 +44,8 @@ estimate-dur-cov ark:ivectors.ark cut2utt covariance
 score-plda --enroll-map spk2utt plda ark:ivectors.ark ark:ivectors.ark trials scores; cp scores other.scores
 calibrate-linear scores key calibration; cp cut2utt cut2test
 ivtk train-nap --rank 2 ark:ivectors.ark utt2spk nap; ivtk train-four-cov ark:ivectors.ark utt2spk ark:ivectors.ark utt2spk four-cov
+compute-signature scp:wav.scp ark:marks.ark ark:signatures.ark
+train-discount --enroll-map spk2utt ark:signatures.ark ark:signatures.ark ark:signatures.ark key discount
 ivtk extract-supervector ubm ark:stats.ark ark:supervectors.ark; ivtk train-nap --rank 2 ark:supervectors.ark utt2spk supervector.nap
 """
 

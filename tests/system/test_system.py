@@ -18,7 +18,7 @@ from ivtk.io.outputs import Outputs
 from ivtk.system import SpeakerSystem
 from ivtk.system.storage import Manifest
 from tests.conftest import Shell
-from tests.helpers import RECIPES, read_score_lines, write_map
+from tests.helpers import RECIPES, ROOT, read_score_lines, write_map
 
 SETTINGS = """\
 recipe: {speeds: 1.0 1.1, cohort-speeds: 1.0 1.1, copies: add-reverb+filter-channel}
@@ -153,10 +153,32 @@ def test_cases_beyond_the_calibration_are_flagged(system):
 
     assert "test has 1." in warnings(samples, samples[rate : 5 * rate // 2])
     assert "dB SNR, outside" in warnings((samples + roar) / 4, samples)
+    system.discount = None  # among so few voices, it is wary of identical conditions
     assert "trials can support" in warnings(samples, samples)
     model, test = Path("task/dev/trials").read_text().split()[:2]
     seen = system.verify(enrolments("dev")[model], read_map("task/dev/test/wav.scp")[test])
     assert not any("outside" in warning for warning in seen.warnings)
+
+
+def test_a_tone_on_both_sides_is_no_evidence(system):
+    *_, audio = first_trial()
+    samples, rate = soundfile.read(audio)
+    toned = (samples + np.sin(np.arange(len(samples))) * samples.std() / 3) / 2
+    first, second = np.array_split(toned, 2)
+    plain = SpeakerSystem(system.subsystems, system.detector, system.calibration)
+    assert plain.verify([(first, rate)], (second, rate)).llr > 1
+    result = system.verify([(first, rate)], (second, rate))
+    assert result.llr == 0
+    assert "both sides share" in " ".join(result.warnings)
+
+
+def test_a_system_from_the_first_release_gives_its_ratio(sh):
+    folder = ROOT / "data/released/0.1.0"
+    line = "ivtk verify --json system enrolment.flac test.flac"
+    found = json.loads(sh(line, cwd=folder).stdout)
+    expected = json.loads((folder / "verify.json").read_text())
+    assert found["llr"] == pytest.approx(expected["llr"], abs=2e-3)
+    assert found["warnings"] == expected["warnings"]
 
 
 def test_identify_follows_equation_7(system, sh, tiny):

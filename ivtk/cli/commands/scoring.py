@@ -21,13 +21,14 @@ from ivtk.cli.command import (
     require,
     shard_option,
 )
+from ivtk.cli.embeddings import Sides
 from ivtk.cli.run import Run
 from ivtk.errors import IvtkError, blame, located
-from ivtk.io.lists import read_groups, read_map, read_numbers
+from ivtk.io.lists import read_map, read_numbers
 from ivtk.io.models import load_model
 from ivtk.io.tables import table_name
 from ivtk.io.trial_files import read_scores, read_trials, write_scores
-from ivtk.trials import Scores, Trials, concatenate, look_up, rows_of
+from ivtk.trials import Scores, concatenate, look_up
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -183,29 +184,12 @@ def _score(
     require(cohort or not cohort_top, "--cohort-top needs --cohort")
     require(enroll_weights or not utt2orig, "--utt2orig needs --enroll-weights")
     require(enroll_map or not enroll_weights, "--enroll-weights needs --enroll-map")
-    enroll_keys, enroll_vectors = run.vectors(enroll_rspecifier)
-    test_keys, test_vectors = (
-        (enroll_keys, enroll_vectors)
-        if test_rspecifier == enroll_rspecifier
-        else run.vectors(test_rspecifier)
-    )
-    groups = read_groups(enroll_map) if enroll_map else None
-    if trials == "all":
-        listed = Trials.all_pairs(sorted(groups or enroll_keys), test_keys)
-    else:
-        listed = read_trials(trials, key_format)
+    sides = Sides(run, enroll_rspecifier, test_rspecifier, enroll_map)
+    listed = sides.all_pairs() if trials == "all" else read_trials(trials, key_format)
     if shard:
         require(shard.jobs <= len(listed.tests), "there are fewer tests than jobs; use fewer jobs")
         listed = listed.select(listed.test_index % shard.jobs == shard.job - 1)
-    with blame(str(enroll_map)):
-        members = look_up(groups, listed.models, "model") if groups else None
-    utterances = [u for model in members for u in model] if members else listed.models
-    with blame(table_name(enroll_rspecifier)):
-        enrolment = Enrolment.of_single(enroll_vectors[rows_of(enroll_keys, utterances)])
-    with blame(table_name(test_rspecifier)):
-        test_vectors = test_vectors[rows_of(test_keys, listed.tests)]
-    if members:
-        enrolment = replace(enrolment, sizes=np.array([len(model) for model in members]))
+    enrolment, test_vectors, utterances = sides.of(listed)
     if enroll_weights:
         originals = read_map(utt2orig) if utt2orig else {}
         weights = _positive_numbers(enroll_weights, [originals.get(u, u) for u in utterances])

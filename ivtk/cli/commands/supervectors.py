@@ -83,7 +83,9 @@ def average_vectors(run: Run, vectors_rspecifier: str, utt2spk: str, means_wspec
     """Write the mean of each speaker's vectors, such as a cohort for S-norm."""
     writer = run.writer(means_wspecifier)
     vectors, speakers = labelled_vectors(run, vectors_rspecifier, utt2spk)
-    labels = np.array(speakers)
-    for speaker in sorted(set(speakers)):
-        mean = vectors[labels == speaker].mean(axis=0, dtype=np.float64)
+    rows: dict[str, list[int]] = {}
+    for row, speaker in enumerate(speakers):
+        rows.setdefault(speaker, []).append(row)
+    for speaker in sorted(rows):
+        mean = vectors[rows[speaker]].mean(axis=0, dtype=np.float64)
         writer.write(speaker, mean.astype(np.float32))

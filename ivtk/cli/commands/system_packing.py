@@ -6,6 +6,7 @@ import click
 import numpy as np
 
 from ivtk.backend.calibration import Calibration
+from ivtk.backend.discount import Discount
 from ivtk.backend.enrolment import CosineScorer, Enrolment
 from ivtk.backend.nuisance import Nap
 from ivtk.cli.audio_options import AudioInput, mfcc_options
@@ -68,6 +69,7 @@ def pack_subsystem(
     help="The trials whose numbers bound a credible ratio: those of the calibration, without "
     "copies.  [default: all of them]",
 )
+@click.option("--discount", metavar="FILE", help="From train-discount; applied after calibration.")
 @click.argument("calibration")
 @click.argument("subsystems", nargs=-1, required=True)
 @click.argument("folder")
@@ -78,6 +80,7 @@ def pack_system(
     vad_frames_context: int,
     vad_proportion_threshold: float,
     support: str | None,
+    discount: str | None,
     calibration: str,
     subsystems: list[str],
     folder: str,
@@ -95,6 +98,8 @@ def pack_system(
         is_target = read_key(support).is_target
         model = replace(model, targets=int(is_target.sum()), nontargets=int((~is_target).sum()))
     parts = [load_model(name, Subsystem) for name in subsystems]
-    with blame(", ".join([calibration, *subsystems])):
-        save_system(run, folder, [(part, header.hash) for part, header in parts], detector, model)
+    hashed = [(part, header.hash) for part, header in parts]
+    lowering = load_model(discount, Discount)[0] if discount else None
+    with blame(", ".join(filter(None, [calibration, discount, *subsystems]))):
+        save_system(run, folder, hashed, detector, model, lowering)
     run.read, run.written = len(parts) + 1, 1

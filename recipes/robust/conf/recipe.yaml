@@ -42,5 +42,6 @@ append-deltas.mel20: {delta-order: 1, delta-window: 1}
 
 # Above 30 dB the SNR tells rooms apart, not errors. The weaker side limits what the other gains.
 calibrate-qmf: {objective: binary, quality-cap: snr=30, cross-terms: true}
+train-discount:
 tabulate-results: {costs: sre08}
 make-report: {costs: sre08}
