@@ -54,7 +54,7 @@ class Discount:
 
 def _check_signatures(vectors: Array, size: int) -> None:
     if vectors.shape[1] != size or size < 3 or vectors[:, -1].min() < 1:
-        raise IvtkError("the vectors are not signatures; give the output of compute-signature")
+        raise IvtkError("some vectors are not signatures; give the output of compute-signature")
 
 
 def train_discount(

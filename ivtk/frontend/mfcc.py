@@ -148,7 +148,7 @@ def _filterbank(options: MfccOptions, fft_size: int) -> Array:
     filters: Array = np.maximum(1 - abs(places - np.arange(1, count + 1)[:, None]), 0)
     filters[:, -1] = 0  # Kaldi leaves out the last bin
     if not filters.any(axis=1).all():
-        raise IvtkError(f"with {count} filters some are empty; lower --num-mel-bins")
+        raise IvtkError(f"with {count} filters some are empty; raise --frame-length, or use fewer")
     return filters
 
 

@@ -53,7 +53,10 @@ class Signal(NamedTuple):
                 f"the audio has {self.rate} Hz, below the {rate:g} Hz needed; "
                 "give --allow-upsample, or lower --sample-frequency"
             )
-        return Signal(gather(self._resampled(rate), self.samples[:0]), round(rate))
+        parts = self._resampled(rate)
+        if isinstance(self.samples, LazyRows):
+            return Signal(gather(parts, self.samples[:0]), round(rate))
+        return Signal(np.concatenate(list(parts)), round(rate))
 
     def _resampled(self, rate: float) -> Iterator[Array]:
         import soxr
@@ -235,17 +238,22 @@ def audio_seconds(entry: str) -> float:
     return len(audio.samples) / audio.rate
 
 
-def wav_record(signal: Signal) -> bytes | LongRecord:
-    """A 16-bit WAV file, which is also a Kaldi record. Louder audio is scaled down to fit."""
-    gain = FULL_SCALE / max(peak(signal.samples), 1)
+def quantised(samples: Rows) -> Rows:
+    """As 16-bit integers. Louder audio is scaled down to fit."""
+    gain = FULL_SCALE / max(peak(samples), 1)
 
-    def quantise(samples: Array) -> Array:
-        scaled = samples * gain
+    def quantise(part: Array) -> Array:
+        scaled = part * gain
         np.minimum(np.rint(scaled, out=scaled), FULL_SCALE - 1, out=scaled)
         return scaled.astype("<i2")
 
+    return locally(quantise, samples)
+
+
+def wav_record(signal: Signal) -> bytes | LongRecord:
+    """A 16-bit WAV file, which is also a Kaldi record."""
     header = audio_headers.wav_header(len(signal.samples), signal.rate)
-    body = locally(quantise, signal.samples)
+    body = quantised(signal.samples)
     return LongRecord(header, body) if isinstance(body, LazyRows) else b"".join((header, body.data))
 
 

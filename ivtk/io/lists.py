@@ -37,12 +37,11 @@ def text_blocks(stream: BufferedReader, name: str) -> Iterator[tuple[int, bytes]
         block += rest
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        bad_at = block.find(b"\0")
-        if not block.isascii():
-            try:
-                block = block.decode().replace("\ufeff", "").encode()
-            except UnicodeDecodeError as error:
-                bad_at = error.start
+        try:
+            block = block if block.isascii() else block.decode().replace("\ufeff", "").encode()
+            bad_at = block.find(b"\0")
+        except UnicodeDecodeError as error:
+            bad_at = error.start
         if bad_at >= 0:
             line = lines_before + block.count(b"\n", 0, bad_at) + 1
             raise located(f"line {line} is not UTF-8 text; save the file as UTF-8 text", name)

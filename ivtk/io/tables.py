@@ -123,7 +123,8 @@ def _read_entry(reader: EntryReader[Rows], entry: str) -> Rows:
             raise IvtkError(f"the range [{match[2]}] does not fit {array.shape}; fix that line")
         chosen.append(slice(first, last + 1))
     columns = (slice(None), *chosen[1:])
-    return locally(lambda part: np.ascontiguousarray(part[columns]), excerpt_of(array, chosen[0]))
+    cut = locally(lambda part: np.ascontiguousarray(part[columns]), excerpt_of(array, chosen[0]))
+    return excerpt_of(cut, slice(None))  # loaded, if few columns made it short
 
 
 def _read_script(

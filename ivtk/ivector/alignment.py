@@ -111,6 +111,10 @@ class Aligner:
         best = score.max(axis=0).reshape(-1, count)
         floor = _checked(best.max(axis=0) + math.log(max(self.pruning.min_post, 1e-30)))
         cells = np.flatnonzero(best >= floor)
+        if len(cells) > (most := self.pruning.num_gselect) * count:
+            # No Gaussian below the bests of `most` other groups can be among the `most` best.
+            floor = np.maximum(floor, np.partition(best, -most, axis=0)[-most])
+            cells = np.flatnonzero(best >= floor)
         group, frame = _split(cells, count)
         order = np.argsort(frame.astype(np.uint16), kind="stable")
         cells, group, frame = cells[order], group[order], frame[order]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from io import BufferedReader, BytesIO
 from typing import TypeAlias
 
 import numpy as np
@@ -19,7 +18,7 @@ from ivtk.evaluation.costs import Cost
 from ivtk.frontend.signature import log_bands, signature
 from ivtk.frontend.snr import estimate_snr
 from ivtk.frontend.speech import select_speech
-from ivtk.io.audio import Decoded, encode_wav, read_audio, read_encoded
+from ivtk.io.audio import FULL_SCALE, Decoded, quantised, read_audio
 from ivtk.io.streams import display_name
 from ivtk.system.front_end import SpeechDetector
 from ivtk.system.results import (
@@ -42,7 +41,7 @@ class Recording:
 
     vectors: tuple[Array, ...]  # one for each subsystem
     quality: Quality
-    signature: Array
+    signature: Array  # empty for a system without a discount
 
 
 # A file, a pair of mono samples and their rate, or the result of `analyse`.
@@ -81,6 +80,8 @@ class SpeakerSystem:
         marks = self.detector.marks(samples)
         quality = Quality(self.detector.seconds(marks), estimate_snr(samples, self.rate))
         vectors = tuple(part.embed(samples, marks) for part in self.subsystems)
+        if self.discount is None:
+            return Recording(vectors, quality, np.empty(0))
         bands = select_speech(log_bands(samples, self.detector.mfcc), marks)
         return Recording(vectors, quality, signature(bands))
 
@@ -149,8 +150,7 @@ class SpeakerSystem:
         signal = Decoded(samples[:, None] if samples.ndim == 1 else samples, rate).mono(channel)
         if rate < self.rate:
             raise IvtkError(f"the audio has {rate} Hz; the system needs {self.rate} Hz or more")
-        audio = signal.at_rate(self.rate).whole()
-        return read_encoded(BufferedReader(BytesIO(encode_wav(audio)))).decode().mono().samples[:]
+        return quantised(signal.at_rate(self.rate).samples)[:] / np.float32(FULL_SCALE)
 
     def _llrs(
         self,

@@ -24,7 +24,9 @@ def log_densities(ubm, covariances, frames):
 
 
 @pytest.mark.parametrize("full", [False, True])
-@pytest.mark.parametrize("pruning", [Pruning(30, 0), Pruning(3, 0), Pruning(5, 0.025)])
+@pytest.mark.parametrize(
+    "pruning", [Pruning(30, 0), Pruning(3, 0), Pruning(2, 0.001), Pruning(5, 0.025)]
+)
 def test_posteriors_follow_the_float64_formula(full, pruning):
     rng = np.random.default_rng(0)
     ubm = random_ubm(rng, 30, 6, full, offset=500)

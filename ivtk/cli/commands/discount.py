@@ -90,7 +90,7 @@ def train_discount(
     targets = labelled.trials.select(labelled.is_target)
     enrolment, tests, _ = Sides(run, enroll_rspecifier, test_rspecifier, enroll_map).of(targets)
     _, familiar = run.vectors(familiar_rspecifier)
-    with blame(f"{table_name(familiar_rspecifier)} and {table_name(test_rspecifier)}"):
+    with blame(_names(familiar_rspecifier, enroll_rspecifier, test_rspecifier)):
         trained = discount.train_discount(familiar, enrolment, tests, targets, usual_share, slope)
     run.save(output, trained)
 
@@ -115,8 +115,12 @@ def apply_discount(
     scores = read_scores(llrs)
     sides = Sides(run, enroll_rspecifier, test_rspecifier, enroll_map)
     enrolment, tests, _ = sides.of(scores.trials)
-    with blame(f"{table_name(test_rspecifier)} and {model}"):
+    with blame(f"{_names(enroll_rspecifier, test_rspecifier)} and {model}"):
         values = loaded.apply(scores.values, enrolment, tests, scores.trials)
     write_scores(run, discounted, Scores(scores.trials, values))
     run.log(f"lowered {np.count_nonzero(values < scores.values)} of {len(values)} ratios")
     run.read = run.written = len(values)
+
+
+def _names(*rspecifiers: str) -> str:
+    return ", ".join(dict.fromkeys(map(table_name, rspecifiers)))
