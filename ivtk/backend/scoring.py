@@ -9,7 +9,7 @@ from ivtk.arrays import Array, blocks
 from ivtk.errors import IvtkError
 from ivtk.trials import Scores, Trials
 
-_BLOCK_CELLS = 1 << 21
+_BLOCK_CELLS = 1 << 20
 _CELLS_PER_GATHER = 30  # scoring one pair alone costs about this many cells of a product
 _PAIRS_PER_GATHER = 512
 

@@ -55,7 +55,7 @@ def _fit_thresholds(energies: Array) -> Array:
     for _ in range(_EM_PASSES):
         excess = (powers @ lean[:, :, None]).transpose(1, 0, 2)
         means, odds = _two_gaussians(totals + excess * _SIDES)
-        np.tanh((odds[:, None] @ powers)[:, 0], out=lean)
+        np.tanh((odds[:, None] @ powers)[:, 0], out=lean, dtype=np.float32)  # much the quicker
     # Only between the means: outside them the wider Gaussian wins on both sides.
     low, gap = means[:, 0], means[:, 1] - means[:, 0]
     levels = low[:, None] + gap[:, None] * np.arange(_THRESHOLD_STEPS) / _THRESHOLD_STEPS

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from io import BufferedReader
 
+import numpy as np
+
 from ivtk import limits
 from ivtk.errors import IvtkError, located
 from ivtk.io.records import check_key
@@ -46,7 +48,7 @@ def text_blocks(stream: BufferedReader, name: str) -> Iterator[tuple[int, bytes]
             line = lines_before + block.count(b"\n", 0, bad_at) + 1
             raise located(f"line {line} is not UTF-8 text; save the file as UTF-8 text", name)
         yield lines_before, block
-        lines_before += block.count(b"\n")
+        lines_before += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 def read_text(source: str) -> str:
