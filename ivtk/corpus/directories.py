@@ -90,7 +90,9 @@ def with_durations(data: DataDir) -> DataDir:
             spans = {segment.key: segment.times_within(seconds) for segment in segments[recording]}
         return {key: f"{end - start:.3f}" for key, (start, end) in spans.items()}
 
-    measured = parallel.ordered_map(measure, list(segments))
+    # A WAV header is read sooner than a thread can be handed the job.
+    quick = all(entry.lower().endswith(".wav") for entry in data.tables["wav.scp"].values())
+    measured = map(measure, segments) if quick else parallel.ordered_map(measure, segments)
     return DataDir(data.tables | {"utt2dur": {k: v for part in measured for k, v in part.items()}})
 
 
