@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import shlex
 import shutil
 import sys
@@ -28,6 +29,7 @@ for j in $p; do wait $j; done; p=; }
 ALIGN = (
     "each some.scp 'gmm-global-get-post --n=20 --min-post=0.025 k.ubm scp:part$j.scp ark:$j.post'"
 )
+UNMEASURED = timing.Cost(math.nan, math.nan)
 POSTERIORS = '"ark:cat $(seq -f %g.post $CORES | xargs) |"'
 
 
@@ -160,7 +162,7 @@ def compare_stages(speech: Path, only_ivtk: bool) -> None:
             measure(stage.prepare)
         for cores in sorted({1, len(ALL_CORES)}):
             ours = measure(stage.ivtk, cores, budget=20)
-            theirs = ours if only_ivtk else measure(EACH + stage.kaldi, cores, budget=20)
+            theirs = UNMEASURED if only_ivtk else measure(EACH + stage.kaldi, cores, budget=20)
             share = stage.operations / (ours.seconds * rate * cores)
             show(
                 *(stage.name, cores, f"{theirs.seconds:.2f}", f"{ours.seconds:.2f}"),

@@ -15,6 +15,8 @@ from ivtk.io.specifiers import is_specifier, parse_wspecifier
 from ivtk.io.streams import describe_exit, split_offset, start_shell
 
 _DESCRIPTOR_PATHS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
+# Room for a typical record, so that piped programs overlap. Linux allows a user 64 MiB in all.
+_PIPE_BYTES = 1 << 19
 
 
 class Output:
@@ -66,7 +68,7 @@ class _PipeOutput(Output):
     def __init__(self, name: str) -> None:
         self._command = name.lstrip()[1:].strip()
         self._process = start_shell(self._command, stdin=subprocess.PIPE)
-        super().__init__(name, cast(BinaryIO, self._process.stdin))
+        super().__init__(name, _widened(cast(BinaryIO, self._process.stdin)))
 
     def finish(self) -> None:
         self.flush()
@@ -184,12 +186,19 @@ def _open(name: str) -> Output:
         if sys.stdout is None:
             raise IvtkError("standard output is closed; name a file")
         stream = open(sys.stdout.fileno(), "wb", buffering=1 << 16, closefd=False)  # noqa: SIM115
-        return Output("standard output", stream)
+        return Output("standard output", _widened(stream))
     if name.lstrip().startswith("|"):
         return _PipeOutput(name)
     if name.startswith(_DESCRIPTOR_PATHS) or (os.path.exists(name) and not os.path.isfile(name)):
         return Output(name, open(name, "ab"))
     return FileOutput(name)
+
+
+def _widened(stream: BinaryIO) -> BinaryIO:
+    if sys.platform == "linux":
+        with suppress(OSError):  # it is no pipe, or the user's allowance is spent
+            fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return stream
 
 
 def _owns(descriptor: int, path: str) -> bool:

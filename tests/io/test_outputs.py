@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -43,6 +44,14 @@ def test_a_failure_travels_down_a_plain_pipeline(sh):
 def test_a_reader_that_leaves_ends_the_command_quietly(sh):
     done = sh("copy-table ark:in.ark ark:- | head -c 10", check=False)
     assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can widen a pipe")
+def test_a_command_runs_a_record_ahead_of_its_reader(sh):
+    save("ark:one.ark", {"k": np.ones((2000, 60), np.float32)})
+    sh("""{ timeout 20 copy-table ark:one.ark ark:-; echo $? >status; } |
+        { until [ -s status ]; do sleep 0.05; done; cat >got; }""")
+    assert Path("got").read_bytes() == Path("one.ark").read_bytes()
 
 
 def test_links_and_fifos_are_written_through(sh):
