@@ -49,7 +49,7 @@ def test_a_reader_that_leaves_ends_the_command_quietly(sh):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can widen a pipe")
 def test_a_command_runs_a_record_ahead_of_its_reader(sh):
     save("ark:one.ark", {"k": np.ones((2000, 60), np.float32)})
-    sh("""{ timeout 20 copy-table ark:one.ark ark:-; echo $? >status; } |
+    sh("""{ timeout -s KILL 20 copy-table ark:one.ark ark:-; echo $? >status; } |
         { until [ -s status ]; do sleep 0.05; done; cat >got; }""")
     assert Path("got").read_bytes() == Path("one.ark").read_bytes()
 
